@@ -1,0 +1,1 @@
+//! Starts real ZooKeeper, stock JStorm and our daemons for tests and benchmarks.

@@ -1,0 +1,1 @@
+//! JStorm's Thrift API: types, a framed async server and a client.
