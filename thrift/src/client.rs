@@ -1,0 +1,85 @@
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::{Error, FRAME_BYTES_DEFAULT, Result, frame};
+
+#[derive(Clone, Copy, Debug)]
+pub struct ClientOptions {
+    pub frame_bytes_max: usize,
+    pub connect_timeout: Duration,
+    pub call_timeout: Duration,
+}
+
+impl Default for ClientOptions {
+    fn default() -> Self {
+        Self {
+            frame_bytes_max: FRAME_BYTES_DEFAULT,
+            connect_timeout: Duration::from_secs(10),
+            // A stock nimbus may take five minutes over a submit.
+            call_timeout: Duration::from_secs(330),
+        }
+    }
+}
+
+/// One server, dialled again by the call that follows a failed or cancelled one. No call is repeated.
+#[derive(Debug)]
+pub struct Connection {
+    pub address: String,
+    pub options: ClientOptions,
+    /// Taken for the length of a call, so that a late reply is never read as the next one.
+    stream: Option<BufReader<TcpStream>>,
+}
+
+impl Connection {
+    pub async fn open(address: &str, options: ClientOptions) -> Result<Self> {
+        let mut connection = Self { address: address.to_owned(), options, stream: None };
+        connection.stream = Some(connection.dial().await?);
+        Ok(connection)
+    }
+
+    pub async fn exchange(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
+        self.check_size(frame::payload_bytes(&request))?;
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => self.dial().await?,
+        };
+        let exchange = async {
+            stream.write_all(&request).await.map_err(|cause| self.lost(cause))?;
+            let length = frame::read_length(&mut stream).await.map_err(|cause| self.lost(cause))?;
+            self.check_size(length)?;
+            frame::read_payload(&mut stream, length).await.map_err(|cause| self.lost(cause))
+        };
+        let reply = timeout(self.options.call_timeout, exchange)
+            .await
+            .map_err(|late| self.lost(late.into()))??;
+        self.stream = Some(stream);
+        Ok(reply)
+    }
+
+    async fn dial(&self) -> Result<BufReader<TcpStream>> {
+        let dial = async {
+            let stream =
+                timeout(self.options.connect_timeout, TcpStream::connect(&self.address)).await??;
+            stream.set_nodelay(true)?;
+            Ok(BufReader::new(stream))
+        };
+        dial.await.map_err(|cause| self.lost(cause))
+    }
+
+    fn check_size(&self, bytes: usize) -> Result<()> {
+        let limit = self.options.frame_bytes_max;
+        if bytes > limit { Err(Error::TooLarge { bytes, limit }) } else { Ok(()) }
+    }
+
+    fn lost(&self, cause: io::Error) -> Error {
+        let cause = match cause.kind() {
+            kind @ io::ErrorKind::UnexpectedEof => io::Error::new(kind, "it closed the connection"),
+            _ => cause,
+        };
+        Error::Transport { address: self.address.clone(), cause }
+    }
+}
