@@ -1,1 +1,39 @@
 //! Starts real ZooKeeper, stock JStorm and our daemons for tests and benchmarks.
+//!
+//! Everything blocks and panics on failure. A failing test prints the logs of what it
+//! started, and no process outlives the test.
+//!
+//! ```no_run
+//! use jstorm_testkit::{Cluster, topology_jar, wait_until};
+//!
+//! let cluster = Cluster::builder().supervisors(2).start();
+//! let jar = topology_jar("examples/word-count");
+//! cluster.submit(&jar, "example.WordCount", &["words", "workers=2"]).ok();
+//! wait_until("two workers", || cluster.workers().len() == 2);
+//! cluster.kill("words");
+//! ```
+
+mod cache;
+mod cluster;
+mod java;
+pub mod maven;
+mod node;
+mod process;
+pub mod release;
+mod sandbox;
+mod stock;
+mod wait;
+mod word_count;
+mod zookeeper;
+
+pub use cache::{cached, repository};
+pub use cluster::{Cluster, ClusterBuilder};
+pub use java::{Jdk, class_path, compile_jar, topology_jar};
+pub use jstorm_common::conf::{Conf, Value};
+pub use nix::sys::signal::Signal;
+pub use node::{Flavor, Node, Role};
+pub use process::{Daemon, Outcome, is_running, run, signal};
+pub use sandbox::{Sandbox, files_under};
+pub use wait::{wait_for, wait_for_up_to, wait_until};
+pub use word_count::WordCount;
+pub use zookeeper::{ZOOKEEPER_3_4, ZOOKEEPER_3_9, ZooKeeper};

@@ -1,0 +1,3 @@
+//! An unchanged jar, from submit to kill, on real processes.
+
+mod on_stock;
