@@ -4,3 +4,7 @@ pub mod address;
 pub mod java_home;
 pub mod logging;
 pub mod java_hash;
+pub mod cluster;
+pub mod java_serial;
+pub mod launch;
+pub mod local;

@@ -1,0 +1,242 @@
+//! Sessions with Apache ZooKeeper, in the calls that versions 3.4 to 3.9 all understand.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, TryFutureExt};
+use log::{info, warn};
+use tokio::time::{Instant, sleep, timeout};
+use zookeeper_client::{self as zk, Client, SessionInfo, SessionState};
+
+use super::link::{Current, Keeper, Link};
+use super::session::{Call, Fault, Interest, Lifetime, Node, Session, Trigger};
+use crate::cluster::{Error, Result};
+use crate::conf::{Conf, ConfError};
+
+const RETRY_DELAY: Duration = Duration::from_millis(250);
+const REMINDER_PERIOD: Duration = Duration::from_secs(30);
+/// A close that ZooKeeper does not confirm in this time is left to the session timeout.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct Ensemble {
+    servers: String,
+    session_timeout: Duration,
+    connection_timeout: Duration,
+}
+
+impl Ensemble {
+    pub fn from_conf(conf: &Conf) -> Result<Ensemble> {
+        const SERVERS: &str = "storm.zookeeper.servers";
+        let port: u16 = conf.int_or("storm.zookeeper.port", 2181)?;
+        let hosts = conf.strings(SERVERS)?;
+        let hosts = hosts.iter().flat_map(|hosts| hosts.split(',')).map(str::trim);
+        let servers: Vec<_> =
+            hosts.filter(|host| !host.is_empty()).map(|host| endpoint(host, port)).collect();
+        if servers.is_empty() {
+            return Err(ConfError::Missing { key: SERVERS.to_owned() }.into());
+        }
+        Ok(Ensemble {
+            servers: servers.join(","),
+            session_timeout: conf.millis_or("storm.zookeeper.session.timeout", 20_000)?,
+            connection_timeout: conf.millis_or("storm.zookeeper.connection.timeout", 15_000)?,
+        })
+    }
+
+    /// Tries each server once.
+    pub async fn link(self) -> Result<Link> {
+        match self.open(None).await {
+            Ok(client) => Ok(self.keep(client)),
+            Err(cause) => Err(self.unreachable(&cause)),
+        }
+    }
+
+    pub async fn link_waiting(self) -> Result<Link> {
+        let mut next_reminder = Instant::now();
+        loop {
+            match self.open(None).await.map_err(|cause| self.unreachable(&cause)) {
+                Ok(client) => {
+                    info!("connected to ZooKeeper at {}", self.servers);
+                    return Ok(self.keep(client));
+                }
+                Err(error @ Error::Conf(_)) => return Err(error),
+                Err(error) if Instant::now() >= next_reminder => {
+                    warn!("waiting for ZooKeeper: {error}");
+                    next_reminder = Instant::now() + REMINDER_PERIOD;
+                }
+                Err(_) => {}
+            }
+            sleep(RETRY_DELAY).await;
+        }
+    }
+
+    fn unreachable(&self, cause: &zk::Error) -> Error {
+        match cause {
+            zk::Error::BadArguments(_) => Error::Conf(ConfError::WrongType {
+                key: "storm.zookeeper.servers".to_owned(),
+                expected: "a list of hosts",
+                found: self.servers.clone(),
+            }),
+            _ => Error::Unreachable { servers: self.servers.clone() },
+        }
+    }
+
+    async fn open(&self, resume: Option<&SessionInfo>) -> std::result::Result<Client, zk::Error> {
+        // Without the version, the client sends creates that 3.4 does not know.
+        let mut connector = Client::connector()
+            .with_server_version(3, 4, 0)
+            .with_session_timeout(self.session_timeout)
+            .with_fail_eagerly();
+        if let Some(session) = resume {
+            connector = connector.with_session(session.clone());
+        }
+        let connecting = timeout(self.connection_timeout, connector.connect(&self.servers));
+        connecting.await.unwrap_or(Err(zk::Error::Timeout))
+    }
+
+    fn keep(self, client: Client) -> Link {
+        let session = Arc::new(client.clone());
+        let (link, keeper) = Link::new(self.servers.clone(), self.connection_timeout, session);
+        tokio::spawn(async move {
+            let mut client = client;
+            keeper.closing.run_until_cancelled(self.stay_connected(&mut client, &keeper)).await;
+            let mut states = client.state_watcher();
+            keeper.disconnect();
+            drop(client);
+            let closed = async {
+                while !states.state().is_terminated() {
+                    states.changed().await;
+                }
+            };
+            let _ = timeout(CLOSE_TIMEOUT, closed).await;
+        });
+        link
+    }
+
+    async fn stay_connected(&self, client: &mut Client, keeper: &Keeper) {
+        loop {
+            let mut states = client.state_watcher();
+            let mut state = states.state();
+            while !state.is_terminated() {
+                self.publish((state == SessionState::SyncConnected).then_some(client), keeper);
+                state = states.changed().await;
+            }
+            self.publish(None, keeper);
+            *client = self.reopen(client.session()).await;
+        }
+    }
+
+    fn publish(&self, client: Option<&Client>, keeper: &Keeper) {
+        let was_connected = keeper.current.borrow().session.is_some();
+        match client {
+            Some(client) if !was_connected => {
+                info!("connected to ZooKeeper at {} again", self.servers);
+                keeper.current.send_replace(Current::connected(Arc::new(client.clone())));
+            }
+            None if was_connected => {
+                warn!("lost the connection to ZooKeeper at {}; waiting for it", self.servers);
+                keeper.disconnect();
+            }
+            _ => {}
+        }
+    }
+
+    /// The client gives a session up by its own clock, while a restarted server still keeps it
+    /// and its ephemeral nodes. So only the server's refusal counts.
+    async fn reopen(&self, old: &SessionInfo) -> Client {
+        loop {
+            if let Ok(resumed) = self.open(Some(old)).await {
+                return resumed;
+            }
+            if let Ok(fresh) = self.open(None).await {
+                // The server may have come up between the two attempts.
+                return self.open(Some(old)).await.unwrap_or_else(|_| {
+                    warn!("the ZooKeeper session expired; going on with a new one");
+                    fresh
+                });
+            }
+            sleep(RETRY_DELAY).await;
+        }
+    }
+}
+
+/// Stock takes bare hosts. A host with a port of its own keeps it.
+fn endpoint(host: &str, port: u16) -> String {
+    match host.matches(':').count() {
+        0 => format!("{host}:{port}"),
+        1 => host.to_owned(),
+        _ if host.contains("]:") => host.to_owned(),
+        _ => format!("[{}]:{port}", host.trim_matches(['[', ']'])),
+    }
+}
+
+fn fault(error: zk::Error) -> Fault {
+    use zk::Error as E;
+    match error {
+        E::NoNode => Fault::NoNode,
+        E::NodeExists => Fault::NodeExists,
+        E::NotEmpty => Fault::NotEmpty,
+        E::BadVersion => Fault::BadVersion,
+        // A socket that went silent is reported as Custom.
+        E::ConnectionLoss | E::Custom(_) | E::Timeout | E::NoHosts => Fault::Interrupted,
+        E::SessionExpired | E::SessionMoved | E::ClientClosed | E::Throttled => Fault::Interrupted,
+        other => Fault::Refused(other.to_string()),
+    }
+}
+
+impl Session for Client {
+    fn id(&self) -> i64 {
+        self.session_id().0
+    }
+
+    fn get<'a>(&'a self, path: &'a str) -> Call<'a, Node> {
+        let node = |(data, stat): (Vec<u8>, zk::Stat)| {
+            let owner = Some(stat.ephemeral_owner).filter(|owner| *owner != 0);
+            Node { data, version: stat.version, owner }
+        };
+        self.get_data(path).map_ok(node).map_err(fault).boxed()
+    }
+
+    fn children<'a>(&'a self, path: &'a str) -> Call<'a, Vec<String>> {
+        self.list_children(path).map_err(fault).boxed()
+    }
+
+    fn create<'a>(&'a self, path: &'a str, data: &'a [u8], lifetime: Lifetime) -> Call<'a, ()> {
+        let mode = match lifetime {
+            Lifetime::Persistent => zk::CreateMode::Persistent,
+            Lifetime::Ephemeral => zk::CreateMode::Ephemeral,
+        };
+        let options = mode.with_acls(zk::Acls::anyone_all());
+        Client::create(self, path, data, &options).map_ok(drop).map_err(fault).boxed()
+    }
+
+    fn set<'a>(&'a self, path: &'a str, data: &'a [u8], version: Option<i32>) -> Call<'a, ()> {
+        self.set_data(path, data, version).map_ok(drop).map_err(fault).boxed()
+    }
+
+    fn delete<'a>(&'a self, path: &'a str) -> Call<'a, ()> {
+        Client::delete(self, path, None).map_err(fault).boxed()
+    }
+
+    fn watch<'a>(&'a self, path: &'a str, interest: Interest) -> Call<'a, Trigger> {
+        Box::pin(async move {
+            let watcher = match interest {
+                Interest::Data => self.get_and_watch_data(path).await.map_err(fault)?.2,
+                Interest::Children => self.list_and_watch_children(path).await.map_err(fault)?.1,
+            };
+            Ok(watcher.changed().map(drop).boxed())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn servers_get_the_shared_port_unless_they_name_one() {
+        let conf = Conf::new()
+            .with("storm.zookeeper.servers", vec!["a", " b:2182, c", "::1"])
+            .with("storm.zookeeper.port", "2190");
+        assert_eq!(Ensemble::from_conf(&conf).unwrap().servers, "a:2190,b:2182,c:2190,[::1]:2190");
+    }
+}

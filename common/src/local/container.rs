@@ -1,0 +1,130 @@
+//! Heartbeats between a daemon and the container that runs it, as under YARN.
+//!
+//! Each side creates empty files, named by the time in seconds, in a directory of its own.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::LocalDir;
+use super::files::{self, At};
+use crate::cluster::now_ms;
+use crate::conf::Conf;
+
+const BEATS_KEPT: usize = 10;
+/// How often the container may have no fresh beat before its first one.
+const MISSES_MAX: u32 = 30;
+
+#[derive(Debug)]
+pub struct ContainerHeartbeat {
+    ours: PathBuf,
+    theirs: Option<PathBuf>,
+    period: Duration,
+    timeout: Duration,
+    heard: bool,
+    misses: u32,
+}
+
+impl ContainerHeartbeat {
+    /// `None` unless the variable `container.nimbus.heartbeat` names a directory.
+    pub fn for_nimbus(conf: &Conf, local: &LocalDir) -> Result<Option<ContainerHeartbeat>> {
+        let Some(theirs) = variable("container.nimbus.heartbeat") else { return Ok(None) };
+        ContainerHeartbeat::new(conf, local.nimbus_heartbeat(), Some(theirs)).map(Some)
+    }
+
+    /// A supervisor always beats, because any topology can ask its workers to follow it.
+    pub fn for_supervisor(conf: &Conf, local: &LocalDir) -> Result<ContainerHeartbeat> {
+        let theirs = variable("container.supervisor.heartbeat");
+        ContainerHeartbeat::new(conf, local.supervisor_heartbeat(), theirs)
+    }
+
+    fn new(conf: &Conf, ours: PathBuf, theirs: Option<PathBuf>) -> Result<ContainerHeartbeat> {
+        let period = conf.secs_or("container.heartbeat.frequence", 10)?;
+        Ok(ContainerHeartbeat {
+            ours,
+            theirs,
+            period: period.max(Duration::from_millis(10)),
+            timeout: conf.secs_or("container.heartbeat.timeout.seconds", 240)?,
+            heard: false,
+            misses: 0,
+        })
+    }
+
+    /// Returns only when the container is gone and the daemon must stop.
+    pub async fn run(mut self) -> anyhow::Error {
+        loop {
+            let now_secs = now_ms() / 1000;
+            if let Err(error) = self.beat(now_secs) {
+                log::warn!("cannot write the heartbeat: {error}");
+            }
+            if let Err(error) = self.listen(now_secs) {
+                return error;
+            }
+            tokio::time::sleep(self.period).await;
+        }
+    }
+
+    fn beat(&self, now_secs: i64) -> io::Result<()> {
+        files::create_dir(&self.ours)?;
+        let path = self.ours.join(now_secs.to_string());
+        File::create(&path).at(&path)?;
+        let beats: Vec<i64> = files::numbers(&self.ours)?;
+        let mut old = beats.iter().rev().skip(BEATS_KEPT);
+        old.try_for_each(|beat| files::remove(&self.ours.join(beat.to_string())))
+    }
+
+    fn listen(&mut self, now_secs: i64) -> Result<()> {
+        let Some(theirs) = &self.theirs else { return Ok(()) };
+        let age = files::numbers::<i64>(theirs)?.last().map(|beat| now_secs.saturating_sub(*beat));
+        if age.is_some_and(|age| age <= self.timeout.as_secs().cast_signed()) {
+            (self.heard, self.misses) = (true, 0);
+            return Ok(());
+        }
+        self.misses += 1;
+        if self.misses >= MISSES_MAX || (self.heard && age.is_some()) {
+            bail!("the container's heartbeat in {} has stopped", theirs.display());
+        }
+        Ok(())
+    }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn heartbeat(root: &std::path::Path) -> ContainerHeartbeat {
+        ContainerHeartbeat::new(&Conf::new(), root.join("ours"), Some(root.to_owned())).unwrap()
+    }
+
+    #[test]
+    fn keeps_its_last_ten_beats() {
+        let root = tempfile::tempdir().unwrap();
+        let heartbeat = heartbeat(root.path());
+        (95..110).for_each(|now| heartbeat.beat(now).unwrap());
+        assert_eq!(files::numbers::<i64>(&heartbeat.ours).unwrap(), Vec::from_iter(100..110));
+    }
+
+    #[test]
+    fn stops_when_a_container_that_was_heard_goes_silent() {
+        let root = tempfile::tempdir().unwrap();
+        let mut heartbeat = heartbeat(root.path());
+        File::create(root.path().join("1000")).unwrap();
+        heartbeat.listen(1240).unwrap();
+        assert!(heartbeat.listen(1241).unwrap_err().to_string().contains("has stopped"));
+    }
+
+    #[test]
+    fn gives_a_new_container_thirty_chances() {
+        let root = tempfile::tempdir().unwrap();
+        let mut heartbeat = heartbeat(root.path());
+        File::create(root.path().join("1")).unwrap();
+        assert_eq!((1..100).find(|_| heartbeat.listen(1000).is_err()), Some(30));
+    }
+}
