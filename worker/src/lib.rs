@@ -1,1 +1,4 @@
-//! Runs the tasks of one slot.
+//! The native worker: runs the tasks of one slot.
+
+pub mod engine;
+mod transport;

@@ -1,0 +1,320 @@
+//! A task as its host sees it: a source of events and a place to ship batches.
+//!
+//! The host gives each task a thread that loops on [`Task::next`]. It gathers tuples in one lane
+//! per target task, and acks in one more, and hands a lane over when it is full or on
+//! [`Event::Flush`]. Nothing here is called once per tuple.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use jstorm_common::cluster::{TaskId, now_ms};
+use parking_lot::Mutex;
+
+use super::Shared;
+use super::batch::{Batch, Payload};
+use super::credit::Credit;
+use super::graph::Component;
+use super::inbox::Inbox;
+use super::ledger::{AckRecord, Ledger, Root};
+use super::pacer::Pulse;
+use super::plan::Plan;
+use super::reports::{Severity, TaskFault};
+use super::settings::TaskSettings;
+use super::turns::{Asker, Decision, Event, Turn, Turns};
+
+/// Control tuples pass a full window, up to this many windows.
+const URGENT_WINDOWS: f64 = 4.0;
+/// An edge that closes a cycle never waits, or the cycle could deadlock. A cycle that has queued
+/// this many windows creates tuples faster than it ends them.
+const CYCLE_WINDOWS_MAX: f64 = 1024.0;
+/// A task stores at most this many errors in each `FAULT_PERIOD`.
+const FAULTS_PER_PERIOD: u32 = 5;
+const FAULT_PERIOD: Duration = Duration::from_secs(10);
+
+/// The host's side of a running task, for calls from the engine's threads.
+pub trait Executor: Send + Sync {
+    /// Ships what the task has emitted and acked so far, while its thread is still in user code.
+    /// Must not wait for credit. Tells whether there was anything.
+    fn rescue(&self) -> bool;
+
+    /// The task's thread has not answered `Event::Stop`. Runs the clean-up some other way, if
+    /// there is one, and calls `Task::finish` after it.
+    fn abandon(&self);
+}
+
+pub struct Task {
+    id: TaskId,
+    component: String,
+    is_spout: bool,
+    shared: Arc<Shared>,
+    pub(super) inbox: Arc<Inbox>,
+    /// Locked only while the mail is.
+    turns: Mutex<Turns>,
+    plan: Mutex<Arc<Plan>>,
+    executor: OnceLock<Box<dyn Executor>>,
+    /// Odd while the task's thread is in its host.
+    turn: AtomicU64,
+    turn_at_last_beat: AtomicU64,
+    foreign_dirty: AtomicBool,
+    overdrawn: Mutex<Vec<Arc<Credit>>>,
+    /// The layout that the host has prepared for.
+    ready_for: Mutex<Option<u64>>,
+    finished: AtomicBool,
+    faults: Mutex<(Instant, u32)>,
+}
+
+impl Task {
+    pub(super) fn new(id: TaskId, component: &Component, plan: &Arc<Plan>, shared: &Arc<Shared>) -> anyhow::Result<Arc<Self>> {
+        let now = Instant::now();
+        let settings = TaskSettings::new(plan, component)?;
+        let ledger = component.is_spout.then(|| Ledger::new(id, settings.message_timeout, now));
+        Ok(Arc::new(Self {
+            id,
+            component: component.name.clone(),
+            is_spout: component.is_spout,
+            shared: shared.clone(),
+            inbox: Inbox::new(ledger),
+            turns: Mutex::new(Turns::new(settings, now)),
+            plan: Mutex::new(plan.clone()),
+            executor: OnceLock::new(),
+            turn: AtomicU64::new(1),
+            turn_at_last_beat: AtomicU64::new(0),
+            foreign_dirty: AtomicBool::new(false),
+            overdrawn: Mutex::default(),
+            ready_for: Mutex::default(),
+            finished: AtomicBool::new(false),
+            faults: Mutex::new((now, 0)),
+        }))
+    }
+
+    pub fn id(&self) -> TaskId {
+        self.id
+    }
+
+    pub fn component(&self) -> &str {
+        &self.component
+    }
+
+    pub fn is_spout(&self) -> bool {
+        self.is_spout
+    }
+
+    /// The plan that the host was last given.
+    pub fn plan(&self) -> Arc<Plan> {
+        self.plan.lock().clone()
+    }
+
+    pub fn settings(&self) -> TaskSettings {
+        self.turns.lock().settings().clone()
+    }
+
+    /// Call once, before any user code runs.
+    pub fn attach(&self, executor: Box<dyn Executor>) {
+        let _ = self.executor.set(executor);
+        self.shared.pacer.ring();
+    }
+
+    /// True when the host should call [`Task::interrupt`], or end a round of calls to a spout.
+    pub fn attention(&self) -> &Arc<AtomicBool> {
+        &self.inbox.attention
+    }
+
+    /// Waits for the next event. The first call says that the component is prepared.
+    pub fn next(&self, turn: Turn) -> Event {
+        self.note_readiness();
+        self.await_credit();
+        self.turn.fetch_add(1, Ordering::SeqCst);
+        let event = self.decide(Asker::Main, turn).expect("only an interruption finds nothing to do");
+        self.turn.fetch_add(1, Ordering::SeqCst);
+        self.shared.pacer.ring();
+        event
+    }
+
+    /// What a bolt must do before the next tuple of its batch, if anything. Ask until it is nothing.
+    pub fn interrupt(&self, dirty: bool) -> Option<Event> {
+        self.turn.fetch_add(2, Ordering::SeqCst);
+        self.decide(Asker::Interrupted, Turn { dirty, ..Turn::default() })
+    }
+
+    /// Says that outcomes and later announcements are taken by a thread in [`Task::next_for_acker`].
+    pub fn use_two_threads(&self) {
+        self.inbox.signal(|mail| mail.two_threads = true);
+    }
+
+    pub fn next_for_acker(&self) -> Event {
+        self.decide(Asker::Acker, Turn::default()).expect("only an interruption finds nothing to do")
+    }
+
+    /// Ends a spout's back-off, because it has something to emit.
+    pub fn wake(&self) {
+        self.inbox.mail.lock().woken = true;
+        self.inbox.main.notify_one();
+    }
+
+    /// Asks for a rescue soon, because a thread other than the task's own has filled a lane.
+    pub fn flush_soon(&self) {
+        self.foreign_dirty.store(true, Ordering::SeqCst);
+        self.shared.pacer.ring();
+    }
+
+    /// Sends `count` tuples without blocking. If this returns true, the emitting thread must call
+    /// [`Task::await_credit`] as soon as it holds no lock.
+    pub fn ship(&self, target: TaskId, count: u32, urgent: bool, payload: Payload) -> bool {
+        let batch = Batch { source: self.id, count, sent_ms: now_ms(), urgent, payload };
+        let Some(sent) = self.shared.router.send(target, batch) else { return false };
+        if sent.load <= if urgent { URGENT_WINDOWS } else { 1.0 } {
+            return false;
+        }
+        if sent.rank <= self.plan.lock().graph.components[&self.component].rank {
+            if sent.load > CYCLE_WINDOWS_MAX {
+                let cause = format!("the cycle from {} back to task {target} makes tuples faster than it ends them", self.component);
+                self.report(Severity::Fatal, format!("{cause}; bound the loop or set topology.max.spout.pending"));
+            } else {
+                return false;
+            }
+        }
+        let mut overdrawn = self.overdrawn.lock();
+        if !overdrawn.iter().any(|credit| Arc::ptr_eq(credit, &sent.credit)) {
+            overdrawn.push(sent.credit);
+        }
+        true
+    }
+
+    /// Sends and empties `records`. Never blocks.
+    pub fn ship_acks(&self, records: &mut Vec<AckRecord>) {
+        self.shared.router.send_acks(records);
+    }
+
+    /// Waits until every target whose window this task overdrew has room again.
+    pub fn await_credit(&self) {
+        while let Some(credit) = { self.overdrawn.lock().last().cloned() } {
+            credit.wait(&self.inbox.stopping);
+            self.overdrawn.lock().retain(|other| !Arc::ptr_eq(other, &credit));
+        }
+    }
+
+    /// Adds up to `count` unused roots to `roots`, for a spout's next trees.
+    pub fn lease_roots(&self, count: usize, roots: &mut Vec<Root>) {
+        if let Some(ledger) = &mut self.inbox.mail.lock().ledger {
+            roots.extend(std::iter::from_fn(|| ledger.lease()).take(count));
+        }
+    }
+
+    /// Replaces `picks` with the positions in a shuffle route's table to use now. Ask again after
+    /// each flush and every few hundred tuples.
+    pub fn shuffle_picks(&self, table: &[TaskId], picks: &mut Vec<usize>) {
+        let mark = self.turns.lock().settings().shuffle_load_mark;
+        self.shared.router.shuffle_picks(table, mark, picks);
+    }
+
+    /// Logs an error and stores it for `jstorm list`. A flood of errors is thinned out.
+    pub fn report(&self, severity: Severity, message: String) {
+        let mut faults = self.faults.lock();
+        if faults.0.elapsed() >= FAULT_PERIOD {
+            if faults.1 > FAULTS_PER_PERIOD {
+                log::warn!("task {} ({}) had {} more errors", self.id, self.component, faults.1 - FAULTS_PER_PERIOD);
+            }
+            *faults = (Instant::now(), 0);
+        }
+        faults.1 = faults.1.saturating_add(1);
+        if faults.1 <= FAULTS_PER_PERIOD || severity == Severity::Fatal {
+            log::error!("task {} ({}): {message}", self.id, self.component);
+            self.shared.reports.add(TaskFault { task: self.id, message, severity });
+        }
+    }
+
+    /// Says that the component's clean-up has run.
+    pub fn finish(&self) {
+        self.finished.store(true, Ordering::SeqCst);
+        self.shared.reports.changed.notify_one();
+    }
+
+    fn decide(&self, asker: Asker, turn: Turn) -> Option<Event> {
+        let (own, other) = match asker {
+            Asker::Acker => (&self.inbox.acker, &self.inbox.main),
+            Asker::Main | Asker::Interrupted => (&self.inbox.main, &self.inbox.acker),
+        };
+        let mut mail = self.inbox.mail.lock();
+        let mut now = Instant::now();
+        if self.turns.lock().returned(asker, turn.polled, &mut mail, now) {
+            other.notify_one();
+        }
+        loop {
+            if asker != Asker::Acker {
+                self.inbox.attention.store(false, Ordering::Relaxed);
+            }
+            if self.inbox.stopping.load(Ordering::Acquire) {
+                return Some(Event::Stop);
+            }
+            let decision = self.turns.lock().decide(asker, turn, &mut mail, now);
+            match decision {
+                Decision::Do(event, charge) => {
+                    drop(mail);
+                    drop(charge);
+                    if let Event::Replan(plan) = &event {
+                        *self.plan.lock() = plan.clone();
+                    }
+                    return Some(event);
+                }
+                Decision::Wait(_) if asker == Asker::Interrupted => return None,
+                Decision::Wait(Some(deadline)) => drop(own.wait_until(&mut mail, deadline)),
+                Decision::Wait(None) => own.wait(&mut mail),
+            }
+            now = Instant::now();
+        }
+    }
+
+    fn note_readiness(&self) {
+        let layout = Some(self.plan.lock().layout);
+        if std::mem::replace(&mut *self.ready_for.lock(), layout) != layout {
+            self.shared.reports.changed.notify_one();
+        }
+    }
+
+    pub(super) fn ready_for(&self) -> Option<u64> {
+        *self.ready_for.lock()
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn replan(&self, component: &Component, plan: &Arc<Plan>) -> anyhow::Result<()> {
+        let settings = TaskSettings::new(plan, component)?;
+        self.inbox.signal(|mail| {
+            self.turns.lock().configure(settings, mail);
+            mail.new_plan = Some(plan.clone());
+        });
+        Ok(())
+    }
+
+    pub(super) fn stop(&self) {
+        self.inbox.stop();
+        self.overdrawn.lock().iter().for_each(|credit| credit.interrupt());
+    }
+
+    pub(super) fn abandon(&self) {
+        match self.executor.get() {
+            Some(executor) => executor.abandon(),
+            None => self.finish(),
+        }
+    }
+
+    /// The pacer's visit.
+    pub(super) fn beat(&self) -> Pulse {
+        let turn = self.turn.load(Ordering::SeqCst);
+        let in_host = turn % 2 == 1;
+        let stuck = self.turn_at_last_beat.swap(turn, Ordering::Relaxed) == turn && in_host;
+        if stuck {
+            self.inbox.attention.store(true, Ordering::Relaxed);
+        }
+        let foreign = self.foreign_dirty.swap(false, Ordering::SeqCst);
+        let rescued = (stuck || foreign) && self.executor.get().is_some_and(|executor| executor.rescue());
+        match (rescued, in_host, stuck) {
+            (false, false, _) => Pulse::Parked,
+            (false, true, true) => Pulse::Blocked,
+            _ => Pulse::Busy,
+        }
+    }
+}
