@@ -154,6 +154,47 @@ struct WorkerUploadMetrics {
   4: required MetricInfo allMetrics
 }
 
+// Added: what a native worker measures. Counts run from the start of a task, so a report that is
+// lost or repeated changes no total.
+
+// `counts` maps a value, rounded to its bucket, to how often it was seen.
+struct Distribution {
+  1: required double sum
+  2: required map<i64, i64> counts
+}
+
+union MetricValue {
+  1: i64 counter
+  2: double gauge
+  3: i64 meter
+  4: Distribution histogram
+}
+
+struct MetricSample {
+  1: required string group
+  2: required string name
+  3: required MetricValue value
+  4: optional string stream
+  // The component that the stream comes from, when it is an input.
+  5: optional string source
+}
+
+struct TaskSamples {
+  1: required i32 taskId
+  2: required string component
+  // Differs each time the task starts, which is when its counts return to zero.
+  3: required i64 incarnation
+  4: required i64 uptimeMs
+  5: required list<MetricSample> samples
+}
+
+struct WorkerReport {
+  1: required string topologyId
+  2: required string host
+  3: required i32 port
+  4: required list<TaskSamples> tasks
+}
+
 // ---- Views of the cluster
 
 struct TopologySummary {
@@ -326,6 +367,8 @@ service Nimbus {
   // Reports from workers
   void updateTaskHeartbeat(1: TopologyTaskHbInfo taskHbs)
   void notifyThisTopologyTasksIsDead(1: string topologyId)
+  // Added: returns how many of the samples were left out because a limit was reached.
+  i32 reportWorkerMetrics(1: WorkerReport report)
 
   // Hosts
   void setHostInBlackList(1: string host)

@@ -109,6 +109,7 @@ service! { Nimbus, NimbusService, NimbusClient:
 
     "updateTaskHeartbeat" update_task_heartbeat(1 beats: TopologyTaskHbInfo) -> ();
     "notifyThisTopologyTasksIsDead" notify_this_topology_tasks_is_dead(1 id: String) -> ();
+    "reportWorkerMetrics" report_worker_metrics(1 report: WorkerReport) -> i32;
 
     "setHostInBlackList" set_host_in_black_list(1 host: String) -> ();
     "removeHostOutBlackList" remove_host_out_black_list(1 host: String) -> ();

@@ -2276,6 +2276,520 @@ impl TSerializable for WorkerUploadMetrics {
 }
 
 //
+// Distribution
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Distribution {
+  pub sum: OrderedFloat<f64>,
+  pub counts: BTreeMap<i64, i64>,
+}
+
+impl Distribution {
+  pub fn new(sum: OrderedFloat<f64>, counts: BTreeMap<i64, i64>) -> Distribution {
+    Distribution {
+      sum,
+      counts,
+    }
+  }
+}
+
+impl TSerializable for Distribution {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<Distribution> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<OrderedFloat<f64>> = None;
+    let mut f_2: Option<BTreeMap<i64, i64>> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = OrderedFloat::from(i_prot.read_double()?);
+          f_1 = Some(val);
+        },
+        2 => {
+          let map_ident = i_prot.read_map_begin()?;
+          let mut val: BTreeMap<i64, i64> = BTreeMap::new();
+          for _ in 0..map_ident.size {
+            let map_key_21 = i_prot.read_i64()?;
+            let map_val_22 = i_prot.read_i64()?;
+            val.insert(map_key_21, map_val_22);
+          }
+          i_prot.read_map_end()?;
+          f_2 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("Distribution.sum", &f_1)?;
+    verify_required_field_exists("Distribution.counts", &f_2)?;
+    let ret = Distribution {
+      sum: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      counts: f_2.expect("auto-generated code should have checked for presence of required fields"),
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("Distribution");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("sum", TType::Double, 1))?;
+    o_prot.write_double(self.sum.into())?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("counts", TType::Map, 2))?;
+    o_prot.write_map_begin(&TMapIdentifier::new(TType::I64, TType::I64, self.counts.len() as i32))?;
+    for (k, v) in &self.counts {
+      o_prot.write_i64(*k)?;
+      o_prot.write_i64(*v)?;
+    }
+    o_prot.write_map_end()?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// MetricValue
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub enum MetricValue {
+  Counter(i64),
+  Gauge(OrderedFloat<f64>),
+  Meter(i64),
+  Histogram(Distribution),
+}
+
+impl TSerializable for MetricValue {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<MetricValue> {
+    let mut ret: Option<MetricValue> = None;
+    let mut received_field_count = 0;
+    i_prot.read_struct_begin()?;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_i64()?;
+          if ret.is_none() {
+            ret = Some(MetricValue::Counter(val));
+          }
+          received_field_count += 1;
+        },
+        2 => {
+          let val = OrderedFloat::from(i_prot.read_double()?);
+          if ret.is_none() {
+            ret = Some(MetricValue::Gauge(val));
+          }
+          received_field_count += 1;
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          if ret.is_none() {
+            ret = Some(MetricValue::Meter(val));
+          }
+          received_field_count += 1;
+        },
+        4 => {
+          let val = Distribution::read_from_in_protocol(i_prot)?;
+          if ret.is_none() {
+            ret = Some(MetricValue::Histogram(val));
+          }
+          received_field_count += 1;
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+          received_field_count += 1;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    if received_field_count == 0 {
+      Err(
+        thrift::Error::Protocol(
+          ProtocolError::new(
+            ProtocolErrorKind::InvalidData,
+            "received empty union from remote MetricValue"
+          )
+        )
+      )
+    } else if received_field_count > 1 {
+      Err(
+        thrift::Error::Protocol(
+          ProtocolError::new(
+            ProtocolErrorKind::InvalidData,
+            "received multiple fields for union from remote MetricValue"
+          )
+        )
+      )
+    } else {
+      Ok(ret.expect("return value should have been constructed"))
+    }
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("MetricValue");
+    o_prot.write_struct_begin(&struct_ident)?;
+    match *self {
+      MetricValue::Counter(f) => {
+        o_prot.write_field_begin(&TFieldIdentifier::new("counter", TType::I64, 1))?;
+        o_prot.write_i64(f)?;
+        o_prot.write_field_end()?;
+      },
+      MetricValue::Gauge(f) => {
+        o_prot.write_field_begin(&TFieldIdentifier::new("gauge", TType::Double, 2))?;
+        o_prot.write_double(f.into())?;
+        o_prot.write_field_end()?;
+      },
+      MetricValue::Meter(f) => {
+        o_prot.write_field_begin(&TFieldIdentifier::new("meter", TType::I64, 3))?;
+        o_prot.write_i64(f)?;
+        o_prot.write_field_end()?;
+      },
+      MetricValue::Histogram(ref f) => {
+        o_prot.write_field_begin(&TFieldIdentifier::new("histogram", TType::Struct, 4))?;
+        f.write_to_out_protocol(o_prot)?;
+        o_prot.write_field_end()?;
+      },
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// MetricSample
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct MetricSample {
+  pub group: String,
+  pub name: String,
+  pub value: MetricValue,
+  pub stream: Option<String>,
+  pub source: Option<String>,
+}
+
+impl MetricSample {
+  pub fn new<F4, F5>(group: String, name: String, value: MetricValue, stream: F4, source: F5) -> MetricSample where F4: Into<Option<String>>, F5: Into<Option<String>> {
+    MetricSample {
+      group,
+      name,
+      value,
+      stream: stream.into(),
+      source: source.into(),
+    }
+  }
+}
+
+impl TSerializable for MetricSample {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<MetricSample> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    let mut f_2: Option<String> = None;
+    let mut f_3: Option<MetricValue> = None;
+    let mut f_4: Option<String> = None;
+    let mut f_5: Option<String> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_string()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = MetricValue::read_from_in_protocol(i_prot)?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_string()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let val = i_prot.read_string()?;
+          f_5 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("MetricSample.group", &f_1)?;
+    verify_required_field_exists("MetricSample.name", &f_2)?;
+    verify_required_field_exists("MetricSample.value", &f_3)?;
+    let ret = MetricSample {
+      group: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      name: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      value: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      stream: f_4,
+      source: f_5,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("MetricSample");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("group", TType::String, 1))?;
+    o_prot.write_string(&self.group)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("name", TType::String, 2))?;
+    o_prot.write_string(&self.name)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("value", TType::Struct, 3))?;
+    self.value.write_to_out_protocol(o_prot)?;
+    o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.stream {
+      o_prot.write_field_begin(&TFieldIdentifier::new("stream", TType::String, 4))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.source {
+      o_prot.write_field_begin(&TFieldIdentifier::new("source", TType::String, 5))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// TaskSamples
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct TaskSamples {
+  pub task_id: i32,
+  pub component: String,
+  pub incarnation: i64,
+  pub uptime_ms: i64,
+  pub samples: Vec<MetricSample>,
+}
+
+impl TaskSamples {
+  pub fn new(task_id: i32, component: String, incarnation: i64, uptime_ms: i64, samples: Vec<MetricSample>) -> TaskSamples {
+    TaskSamples {
+      task_id,
+      component,
+      incarnation,
+      uptime_ms,
+      samples,
+    }
+  }
+}
+
+impl TSerializable for TaskSamples {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<TaskSamples> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<i32> = None;
+    let mut f_2: Option<String> = None;
+    let mut f_3: Option<i64> = None;
+    let mut f_4: Option<i64> = None;
+    let mut f_5: Option<Vec<MetricSample>> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_i32()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_string()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_i64()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<MetricSample> = Vec::with_capacity(list_ident.size as usize);
+          for _ in 0..list_ident.size {
+            let list_elem_23 = MetricSample::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_23);
+          }
+          i_prot.read_list_end()?;
+          f_5 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("TaskSamples.task_id", &f_1)?;
+    verify_required_field_exists("TaskSamples.component", &f_2)?;
+    verify_required_field_exists("TaskSamples.incarnation", &f_3)?;
+    verify_required_field_exists("TaskSamples.uptime_ms", &f_4)?;
+    verify_required_field_exists("TaskSamples.samples", &f_5)?;
+    let ret = TaskSamples {
+      task_id: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      component: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      incarnation: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      uptime_ms: f_4.expect("auto-generated code should have checked for presence of required fields"),
+      samples: f_5.expect("auto-generated code should have checked for presence of required fields"),
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("TaskSamples");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("taskId", TType::I32, 1))?;
+    o_prot.write_i32(self.task_id)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("component", TType::String, 2))?;
+    o_prot.write_string(&self.component)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("incarnation", TType::I64, 3))?;
+    o_prot.write_i64(self.incarnation)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("uptimeMs", TType::I64, 4))?;
+    o_prot.write_i64(self.uptime_ms)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("samples", TType::List, 5))?;
+    o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, self.samples.len() as i32))?;
+    for e in &self.samples {
+      e.write_to_out_protocol(o_prot)?;
+    }
+    o_prot.write_list_end()?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// WorkerReport
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct WorkerReport {
+  pub topology_id: String,
+  pub host: String,
+  pub port: i32,
+  pub tasks: Vec<TaskSamples>,
+}
+
+impl WorkerReport {
+  pub fn new(topology_id: String, host: String, port: i32, tasks: Vec<TaskSamples>) -> WorkerReport {
+    WorkerReport {
+      topology_id,
+      host,
+      port,
+      tasks,
+    }
+  }
+}
+
+impl TSerializable for WorkerReport {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<WorkerReport> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    let mut f_2: Option<String> = None;
+    let mut f_3: Option<i32> = None;
+    let mut f_4: Option<Vec<TaskSamples>> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_string()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i32()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<TaskSamples> = Vec::with_capacity(list_ident.size as usize);
+          for _ in 0..list_ident.size {
+            let list_elem_24 = TaskSamples::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_24);
+          }
+          i_prot.read_list_end()?;
+          f_4 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("WorkerReport.topology_id", &f_1)?;
+    verify_required_field_exists("WorkerReport.host", &f_2)?;
+    verify_required_field_exists("WorkerReport.port", &f_3)?;
+    verify_required_field_exists("WorkerReport.tasks", &f_4)?;
+    let ret = WorkerReport {
+      topology_id: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      host: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      port: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      tasks: f_4.expect("auto-generated code should have checked for presence of required fields"),
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("WorkerReport");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("topologyId", TType::String, 1))?;
+    o_prot.write_string(&self.topology_id)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("host", TType::String, 2))?;
+    o_prot.write_string(&self.host)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("port", TType::I32, 3))?;
+    o_prot.write_i32(self.port)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("tasks", TType::List, 4))?;
+    o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, self.tasks.len() as i32))?;
+    for e in &self.tasks {
+      e.write_to_out_protocol(o_prot)?;
+    }
+    o_prot.write_list_end()?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
 // TopologySummary
 //
 
@@ -2708,8 +3222,8 @@ impl TSerializable for NimbusSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<NimbusStat> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_21 = NimbusStat::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_21);
+            let list_elem_25 = NimbusStat::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_25);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -2834,8 +3348,8 @@ impl TSerializable for ClusterSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<SupervisorSummary> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_22 = SupervisorSummary::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_22);
+            let list_elem_26 = SupervisorSummary::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_26);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -2844,8 +3358,8 @@ impl TSerializable for ClusterSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<TopologySummary> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_23 = TopologySummary::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_23);
+            let list_elem_27 = TopologySummary::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_27);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -3013,8 +3527,8 @@ impl TSerializable for WorkerSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<TaskComponent> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_24 = TaskComponent::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_24);
+            let list_elem_28 = TaskComponent::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_28);
           }
           i_prot.read_list_end()?;
           f_4 = Some(val);
@@ -3104,8 +3618,8 @@ impl TSerializable for SupervisorWorkers {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<WorkerSummary> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_25 = WorkerSummary::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_25);
+            let list_elem_29 = WorkerSummary::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_29);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -3114,9 +3628,9 @@ impl TSerializable for SupervisorWorkers {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, MetricInfo> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_26 = i_prot.read_string()?;
-            let map_val_27 = MetricInfo::read_from_in_protocol(i_prot)?;
-            val.insert(map_key_26, map_val_27);
+            let map_key_30 = i_prot.read_string()?;
+            let map_val_31 = MetricInfo::read_from_in_protocol(i_prot)?;
+            val.insert(map_key_30, map_val_31);
           }
           i_prot.read_map_end()?;
           f_3 = Some(val);
@@ -3312,8 +3826,8 @@ impl TSerializable for ComponentSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<i32> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_28 = i_prot.read_i32()?;
-            val.push(list_elem_28);
+            let list_elem_32 = i_prot.read_i32()?;
+            val.push(list_elem_32);
           }
           i_prot.read_list_end()?;
           f_4 = Some(val);
@@ -3322,8 +3836,8 @@ impl TSerializable for ComponentSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<ErrorInfo> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_29 = ErrorInfo::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_29);
+            let list_elem_33 = ErrorInfo::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_33);
           }
           i_prot.read_list_end()?;
           f_5 = Some(val);
@@ -3448,8 +3962,8 @@ impl TSerializable for TaskSummary {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<ErrorInfo> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_30 = ErrorInfo::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_30);
+            let list_elem_34 = ErrorInfo::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_34);
           }
           i_prot.read_list_end()?;
           f_6 = Some(val);
@@ -3553,8 +4067,8 @@ impl TSerializable for TopologyInfo {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<ComponentSummary> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_31 = ComponentSummary::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_31);
+            let list_elem_35 = ComponentSummary::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_35);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -3563,8 +4077,8 @@ impl TSerializable for TopologyInfo {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<TaskSummary> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_32 = TaskSummary::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_32);
+            let list_elem_36 = TaskSummary::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_36);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -3734,9 +4248,9 @@ impl TSerializable for TopologyTaskHbInfo {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<i32, TaskHeartbeat> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_33 = i_prot.read_i32()?;
-            let map_val_34 = TaskHeartbeat::read_from_in_protocol(i_prot)?;
-            val.insert(map_key_33, map_val_34);
+            let map_key_37 = i_prot.read_i32()?;
+            let map_val_38 = TaskHeartbeat::read_from_in_protocol(i_prot)?;
+            val.insert(map_key_37, map_val_38);
           }
           i_prot.read_map_end()?;
           f_3 = Some(val);
@@ -3941,8 +4455,8 @@ impl TSerializable for ListBlobsResult {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_35 = i_prot.read_string()?;
-            val.push(list_elem_35);
+            let list_elem_39 = i_prot.read_string()?;
+            val.push(list_elem_39);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);

@@ -133,7 +133,7 @@ macro_rules! structs {
 structs! {
     BeginDownloadResult, ClusterSummary, DRPCRequest, KillOptions, ListBlobsResult, MetricInfo, MonitorOptions,
     NullStruct, ReadableBlobMeta, RebalanceOptions, SettableBlobMeta, StormTopology, SubmitOptions,
-    SupervisorWorkers, TopologyInfo, TopologyMetric, TopologyTaskHbInfo,
+    SupervisorWorkers, TopologyInfo, TopologyMetric, TopologyTaskHbInfo, WorkerReport,
 }
 
 impl<T: Wire> Wire for Vec<T> {

@@ -1,4 +1,5 @@
 //! The native worker: runs the tasks of one slot.
 
 pub mod engine;
+pub mod metrics;
 mod transport;

@@ -22,6 +22,7 @@ use super::plan::Plan;
 use super::reports::{Severity, TaskFault};
 use super::settings::TaskSettings;
 use super::turns::{Asker, Decision, Event, Turn, Turns};
+use crate::metrics::Registry;
 
 /// Control tuples pass a full window, up to this many windows.
 const URGENT_WINDOWS: f64 = 4.0;
@@ -41,6 +42,10 @@ pub trait Executor: Send + Sync {
     /// The task's thread has not answered `Event::Stop`. Runs the clean-up some other way, if
     /// there is one, and calls `Task::finish` after it.
     fn abandon(&self);
+
+    /// Copies figures that are kept outside Rust into [`Task::metrics`]. Runs on a thread of its
+    /// own before each report, and once more after the clean-up.
+    fn refresh_metrics(&self) {}
 }
 
 pub struct Task {
@@ -62,6 +67,7 @@ pub struct Task {
     ready_for: Mutex<Option<u64>>,
     finished: AtomicBool,
     faults: Mutex<(Instant, u32)>,
+    metrics: Registry,
 }
 
 impl Task {
@@ -85,6 +91,7 @@ impl Task {
             ready_for: Mutex::default(),
             finished: AtomicBool::new(false),
             faults: Mutex::new((now, 0)),
+            metrics: Registry::default(),
         }))
     }
 
@@ -107,6 +114,14 @@ impl Task {
 
     pub fn settings(&self) -> TaskSettings {
         self.turns.lock().settings().clone()
+    }
+
+    pub fn metrics(&self) -> &Registry {
+        &self.metrics
+    }
+
+    pub fn refresh_metrics(&self) {
+        self.executor.get().inspect(|executor| executor.refresh_metrics());
     }
 
     /// Call once, before any user code runs.
@@ -276,7 +291,7 @@ impl Task {
         *self.ready_for.lock()
     }
 
-    pub(super) fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         self.finished.load(Ordering::SeqCst)
     }
 

@@ -1,0 +1,11 @@
+//! What tasks measure, and its way to nimbus.
+//!
+//! Each task has a [`Registry`]. Its host takes handles from it once and keeps them. Tuples are
+//! counted in plain integers and added to the handles at each flush, so the tuple path pays for no
+//! atomic. A host that counts elsewhere copies its figures in `Executor::refresh_metrics`.
+
+mod instruments;
+mod registry;
+
+pub use self::instruments::{Counter, Gauge, Histogram};
+pub use self::registry::{NAME_BYTES_MAX, Registry, USER_GROUP, USER_METRICS_MAX};
