@@ -14,6 +14,10 @@ const NODE_BYTES: usize = size_of::<Value>();
 const INDENT_FIX: &str = "start all keys in one column, and all items of a list in one column";
 const SPACE_FIX: &str = "a space is missing after the colon; write `key: value`";
 const ENCODING_FIX: &str = "this is not UTF-8 text; save the file as UTF-8";
+const LOOKALIKE_FIX: &str =
+    "a no-break or full-width character stands for a space or a colon; type the line again";
+/// What pasting from a web page or typing with an input method leaves behind.
+const LOOKALIKES: [char; 4] = ['\u{a0}', '\u{3000}', '\u{200b}', '：'];
 
 /// A parsed settings file.
 #[derive(Debug, Default)]
@@ -40,6 +44,7 @@ pub(super) fn parse(text: &str, file: &str, known: &Conf) -> Result<Document, Co
         known,
         anchors: HashMap::new(),
         expanded_bytes: 0,
+        in_known_setting: false,
         document: Document::default(),
     };
     loader.load()
@@ -53,6 +58,8 @@ struct Loader<'a> {
     /// Each anchored value, and its size.
     anchors: HashMap<usize, (Value, usize)>,
     expanded_bytes: usize,
+    /// A topology's own settings may hold any text, but ours are held to more.
+    in_known_setting: bool,
     document: Document,
 }
 
@@ -81,6 +88,9 @@ impl<'a> Loader<'a> {
                 Value::Null => {}
                 _ if loaded => return Err(self.error(line, "a second document; remove the `---`")),
                 Value::Map(entries) => (self.document.conf, loaded) = (entries.into(), true),
+                _ if self.line(line).contains(LOOKALIKES) => {
+                    return Err(self.error(line, LOOKALIKE_FIX));
+                }
                 _ if lacks_space(self.line(line)) => return Err(self.error(line, SPACE_FIX)),
                 _ => return Err(self.error(line, "expected settings of the form `key: value`")),
             }
@@ -142,6 +152,12 @@ impl<'a> Loader<'a> {
         }
         if matches!(style, ScalarStyle::Plain { .. }) && !text.is_empty() {
             self.refuse_swallowed_lines(span)?;
+            if self.in_known_setting && text.starts_with(['“', '‘']) {
+                return Err(self.error(span.start.line(), "curly quotes; use straight ones"));
+            }
+            if self.in_known_setting && text.starts_with(LOOKALIKES) {
+                return Err(self.error(span.start.line(), LOOKALIKE_FIX));
+            }
         }
         Ok(match (tag.and_then(Tag::core_suffix), style) {
             (Some("str"), _) => text.into(),
@@ -209,7 +225,11 @@ impl<'a> Loader<'a> {
     }
 
     fn place_key(&mut self, key: &str, line: usize, place: Place) -> Result<(), ConfError> {
+        if let Place::Root = place {
+            self.in_known_setting = self.is_known(key);
+        }
         match place {
+            Place::Root if key.contains(LOOKALIKES) => return Err(self.error(line, LOOKALIKE_FIX)),
             Place::Root if key != "<<" => {
                 if let Some(first) = self.document.lines.insert(key.to_owned(), line) {
                     let file = self.file;
@@ -242,6 +262,9 @@ impl<'a> Loader<'a> {
         // A line without `: ` only fails on the next line that has one.
         let suspects = (1..=number).rev().filter(|number| !is_blank(self.line(*number))).take(2);
         let mut suspects = suspects.map(|number| (number, self.line(number)));
+        if let Some((number, _)) = suspects.clone().find(|(_, line)| line.contains(LOOKALIKES)) {
+            return self.error(number, LOOKALIKE_FIX);
+        }
         if let Some((number, _)) = suspects.clone().find(|(_, line)| lacks_space(line)) {
             return self.error(number, SPACE_FIX);
         }
@@ -265,6 +288,7 @@ impl<'a> Loader<'a> {
             TabNotAllowed | TabInBlockIndentation | TabInIndentation | TabInPlainScalar => {
                 "a tab is used where YAML needs spaces; replace it".to_owned()
             }
+            _ if line.starts_with("```") => "this Markdown fence is not YAML; delete it".to_owned(),
             UnexpectedCharacter { character } => {
                 format!("a value cannot start with {character:?}; put it in quotes")
             }
@@ -278,7 +302,7 @@ impl<'a> Loader<'a> {
     }
 
     fn line(&self, number: usize) -> &'a str {
-        self.source.get(number.wrapping_sub(1)).map_or("", |line| line.trim())
+        self.source.get(number.wrapping_sub(1)).map_or("", |line| line.trim_ascii())
     }
 
     fn error(&self, line: usize, cause: impl Into<String>) -> ConfError {
@@ -403,6 +427,10 @@ mod tests {
             ("a: %JSTORM_HOME%/data\n", 1, "quotes"),
             ("a: !!java.net.URL [x]\n", 1, "tags"),
             ("a: 1\n---\nb: 2\n", 3, "second document"),
+            ("a: 1\nb:\u{a0}2\nc: 3\n", 2, LOOKALIKE_FIX),
+            ("a: 1\n\u{a0}b: 2\n", 2, LOOKALIKE_FIX),
+            ("b：2\n", 1, LOOKALIKE_FIX),
+            ("storm.local.dir: “/data”\n", 1, "curly"),
             ("a: caf\u{fffd}\n", 1, ENCODING_FIX),
         ] {
             let error = load(text).unwrap_err();
