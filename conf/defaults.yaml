@@ -46,6 +46,9 @@ supervisor.slots.ports: null # as many as cores and memory allow, from the base 
 supervisor.slots.ports.base: 6900
 supervisor.slots.port.cpu.weight: 1.2
 supervisor.slots.port.mem.weight: 0.8
+supervisor.enable.auto.adjust.slots: false
+storm.machine.resource.reserve.mem: 1073741824
+storm.machine.resource.reserve.cpu.percent: 30
 supervisor.deamon.logview.port: 8622
 supervisor.hostname: null
 supervisor.use.ip: true
@@ -58,6 +61,7 @@ supervisor.cgroup.basedir: "/cgroup/cpu"
 supervisor.cgroup.rootdir: "jstorm"
 supervisor.enable.check: false
 supervisor.frequency.check.secs: 60
+storm.health.check.timeout.ms: 5000
 storm.machine.resource.panic.check.dir: null
 storm.machine.resource.error.check.dir: null
 storm.machine.resource.warning.check.dir: null
@@ -67,10 +71,12 @@ container.heartbeat.timeout.seconds: 240
 ## Workers
 worker.memory.size: 2147483648
 worker.memory.min.size: null
+worker.memory.upper.limit: null # bytes, under cgroup v2; 1.5 x the heap plus 256 MiB
 worker.cpu.core.upper.limit: 3
 worker.heartbeat.frequency.secs: 2
 worker.stop.without.supervisor: false
 worker.redirect.output: false
+java.sandbox.enable: false
 worker.external: ""
 task.cleanup.timeout.sec: 10
 

@@ -14,13 +14,14 @@ use super::files::{self, At};
 use crate::cluster::now_ms;
 use crate::conf::Conf;
 
+const SUPERVISOR_VARIABLE: &str = "container.supervisor.heartbeat";
 const BEATS_KEPT: usize = 10;
 /// How often the container may have no fresh beat before its first one.
 const MISSES_MAX: u32 = 30;
 
 #[derive(Debug)]
 pub struct ContainerHeartbeat {
-    ours: PathBuf,
+    ours: Option<PathBuf>,
     theirs: Option<PathBuf>,
     period: Duration,
     timeout: Duration,
@@ -32,16 +33,28 @@ impl ContainerHeartbeat {
     /// `None` unless the variable `container.nimbus.heartbeat` names a directory.
     pub fn for_nimbus(conf: &Conf, local: &LocalDir) -> Result<Option<ContainerHeartbeat>> {
         let Some(theirs) = variable("container.nimbus.heartbeat") else { return Ok(None) };
-        ContainerHeartbeat::new(conf, local.nimbus_heartbeat(), Some(theirs)).map(Some)
+        ContainerHeartbeat::new(conf, Some(local.nimbus_heartbeat()), Some(theirs)).map(Some)
     }
 
     /// A supervisor always beats, because any topology can ask its workers to follow it.
     pub fn for_supervisor(conf: &Conf, local: &LocalDir) -> Result<ContainerHeartbeat> {
-        let theirs = variable("container.supervisor.heartbeat");
-        ContainerHeartbeat::new(conf, local.supervisor_heartbeat(), theirs)
+        let theirs = variable(SUPERVISOR_VARIABLE);
+        ContainerHeartbeat::new(conf, Some(local.supervisor_heartbeat()), theirs)
     }
 
-    fn new(conf: &Conf, ours: PathBuf, theirs: Option<PathBuf>) -> Result<ContainerHeartbeat> {
+    /// A worker follows its supervisor when that is in a container, or when the conf asks for it.
+    pub fn for_worker(conf: &Conf, local: &LocalDir) -> Result<Option<ContainerHeartbeat>> {
+        let follows = conf.bool_or("worker.stop.without.supervisor", false)?
+            || variable(SUPERVISOR_VARIABLE).is_some();
+        let theirs = Some(local.supervisor_heartbeat());
+        follows.then(|| ContainerHeartbeat::new(conf, None, theirs)).transpose()
+    }
+
+    fn new(
+        conf: &Conf,
+        ours: Option<PathBuf>,
+        theirs: Option<PathBuf>,
+    ) -> Result<ContainerHeartbeat> {
         let period = conf.secs_or("container.heartbeat.frequence", 10)?;
         Ok(ContainerHeartbeat {
             ours,
@@ -68,12 +81,13 @@ impl ContainerHeartbeat {
     }
 
     fn beat(&self, now_secs: i64) -> io::Result<()> {
-        files::create_dir(&self.ours)?;
-        let path = self.ours.join(now_secs.to_string());
+        let Some(ours) = &self.ours else { return Ok(()) };
+        files::create_dir(ours)?;
+        let path = ours.join(now_secs.to_string());
         File::create(&path).at(&path)?;
-        let beats: Vec<i64> = files::numbers(&self.ours)?;
+        let beats: Vec<i64> = files::numbers(ours)?;
         let mut old = beats.iter().rev().skip(BEATS_KEPT);
-        old.try_for_each(|beat| files::remove(&self.ours.join(beat.to_string())))
+        old.try_for_each(|beat| files::remove(&ours.join(beat.to_string())))
     }
 
     fn listen(&mut self, now_secs: i64) -> Result<()> {
@@ -85,7 +99,7 @@ impl ContainerHeartbeat {
         }
         self.misses += 1;
         if self.misses >= MISSES_MAX || (self.heard && age.is_some()) {
-            bail!("the container's heartbeat in {} has stopped", theirs.display());
+            bail!("the heartbeat in {} has stopped", theirs.display());
         }
         Ok(())
     }
@@ -100,7 +114,8 @@ mod tests {
     use super::*;
 
     fn heartbeat(root: &std::path::Path) -> ContainerHeartbeat {
-        ContainerHeartbeat::new(&Conf::new(), root.join("ours"), Some(root.to_owned())).unwrap()
+        ContainerHeartbeat::new(&Conf::new(), Some(root.join("ours")), Some(root.to_owned()))
+            .unwrap()
     }
 
     #[test]
@@ -108,7 +123,10 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let heartbeat = heartbeat(root.path());
         (95..110).for_each(|now| heartbeat.beat(now).unwrap());
-        assert_eq!(files::numbers::<i64>(&heartbeat.ours).unwrap(), Vec::from_iter(100..110));
+        assert_eq!(
+            files::numbers::<i64>(&root.path().join("ours")).unwrap(),
+            Vec::from_iter(100..110)
+        );
     }
 
     #[test]

@@ -1,0 +1,139 @@
+//! Starting and stopping the supervisor.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use jstorm_common::cluster::{ClusterState, ROOT_KEY};
+use jstorm_common::conf::Conf;
+use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile, files};
+use log::info;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::assignments::Feed;
+use crate::cgroup::Cgroups;
+use crate::health::{Health, HealthChecks};
+use crate::heartbeat::Heartbeat;
+use crate::host::Host;
+use crate::keeper::Timeouts;
+use crate::launcher::Launcher;
+use crate::saved_state;
+
+/// Keeps a period of zero in the conf from becoming a busy loop.
+const PERIOD_MIN: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Debug)]
+pub struct SupervisorOptions {
+    /// The address that others dial.
+    pub host: String,
+    /// Ends the workers with the supervisor, where normally they stay for its successor.
+    pub stop_workers: bool,
+    /// Whether this build's native worker can host Java components.
+    pub java_bridge: bool,
+}
+
+impl Default for SupervisorOptions {
+    fn default() -> SupervisorOptions {
+        SupervisorOptions { host: "127.0.0.1".to_owned(), stop_workers: false, java_bridge: true }
+    }
+}
+
+/// What every part of one supervisor shares.
+pub(crate) struct Context {
+    pub id: String,
+    pub options: SupervisorOptions,
+    pub conf: Conf,
+    pub cluster: ClusterState,
+    pub local: LocalDir,
+    pub home: Option<PathBuf>,
+    pub log_dir: PathBuf,
+    pub launcher: Arc<dyn Launcher>,
+    pub cgroups: Option<Cgroups>,
+    /// How often things are looked at again without a hint that they changed.
+    pub monitor_period: Duration,
+    pub timeouts: Timeouts,
+}
+
+pub struct Supervisor {
+    context: Arc<Context>,
+    heartbeat: Heartbeat,
+    health_checks: Option<HealthChecks>,
+    container: ContainerHeartbeat,
+    _pid_file: PidFile,
+}
+
+impl Supervisor {
+    /// Checks the conf, takes the local directory and registers in the cluster.
+    pub async fn start(
+        conf: Conf,
+        cluster: ClusterState,
+        launcher: Arc<dyn Launcher>,
+        options: SupervisorOptions,
+    ) -> Result<Supervisor> {
+        let local = LocalDir::from_conf(&conf)?;
+        let pid_file = PidFile::acquire(local.supervisor_pids())?;
+        files::remove(&local.supervisor_tmp())?;
+        for directory in [local.supervisor_tmp(), local.topologies(), local.workers()] {
+            files::create_dir(&directory)?;
+        }
+        let home = conf.path("jstorm.home")?;
+        let default_log_dir = || home.as_deref().unwrap_or(local.root()).join("logs");
+        let log_dir = conf.path("jstorm.log.dir")?.unwrap_or_else(default_log_dir);
+        let conf = conf.with(ROOT_KEY, cluster.root()).with("storm.local.dir", local.root());
+        let container = ContainerHeartbeat::for_supervisor(&conf, &local)?;
+        let health_checks = HealthChecks::from_conf(&conf)?;
+        let context = Arc::new(Context {
+            id: saved_state::supervisor_id(&local)?,
+            cgroups: Cgroups::from_conf(&conf).context("supervisor.enable.cgroup is on")?,
+            monitor_period: period(&conf, "supervisor.monitor.frequency.secs", 10)?,
+            timeouts: Timeouts::from_conf(&conf)?,
+            log_dir: std::path::absolute(log_dir)?,
+            options,
+            conf,
+            cluster,
+            local,
+            home,
+            launcher,
+        });
+        let heartbeat = Heartbeat::register(context.clone()).await?;
+        Ok(Supervisor { context, heartbeat, health_checks, container, _pid_file: pid_file })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.context.id
+    }
+
+    /// Runs until `shutdown`, or fails when a health check or the container demands an exit.
+    pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
+        let Supervisor { context, mut heartbeat, health_checks, container, _pid_file } = self;
+        let (wanted_sender, wanted) = watch::channel(None);
+        let (health_sender, health) = watch::channel(Health::default());
+        let (upgraded_sender, upgraded) = mpsc::unbounded_channel();
+        let mut host = Host::recover(context.clone(), upgraded_sender)?;
+        let outcome = tokio::select! {
+            () = shutdown.cancelled() => Ok(()),
+            error = host.run(wanted.clone(), health.clone()) => Err(error),
+            error = container.run() => Err(error),
+            never = Feed::new(context.clone()).run(wanted_sender, upgraded) => match never {},
+            never = heartbeat.run(wanted, health) => match never {},
+            never = HealthChecks::run(health_checks, health_sender) => match never {},
+        };
+        heartbeat.unregister().await;
+        host.leave().await;
+        info!("supervisor {} has stopped", context.id);
+        outcome
+    }
+}
+
+pub(crate) fn period(conf: &Conf, key: &str, default_secs: u64) -> Result<Duration> {
+    Ok(conf.secs_or(key, default_secs)?.max(PERIOD_MIN))
+}
+
+/// Runs file work off the runtime's threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -1,0 +1,166 @@
+//! Moves downloaded files into a topology's directory, under the feet of running workers.
+//!
+//! Files are replaced by renaming, so one that a worker has open or is executing stays whole.
+//! Folders stay, since a multilang process has `resources/` as its working directory.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, ensure};
+use jstorm_common::local::TopologyDir;
+use jstorm_common::local::files::{self, At};
+use zip::ZipArchive;
+
+const RESOURCES_BYTES_MAX: u64 = 4 << 30;
+const RESOURCES_FILES_MAX: usize = 200_000;
+
+pub fn install(staged: &TopologyDir, target: &TopologyDir, timestamp_ms: i64) -> Result<()> {
+    let has_new_jar = staged.jar().exists();
+    if has_new_jar {
+        unpack_resources(&staged.jar(), &staged.resources(), RESOURCES_BYTES_MAX)
+            .context("cannot unpack the topology's jar")?;
+    }
+    if !target.path().exists() {
+        staged.write_timestamp(timestamp_ms)?;
+        files::create_dir(target.path())?;
+        return Ok(fs::rename(staged.path(), target.path()).at(target.path())?);
+    }
+    if has_new_jar {
+        prune(&target.resources(), &staged.resources())?;
+    }
+    merge(staged.path(), target.path())?;
+    // Last, since it tells the workers to reload.
+    Ok(target.write_timestamp(timestamp_ms)?)
+}
+
+/// Removes from `old` what `new` lacks, or has as another kind of file.
+fn prune(old: &Path, new: &Path) -> io::Result<()> {
+    for name in files::names(old)? {
+        let (old, new) = (old.join(&name), new.join(&name));
+        let is_folder = fs::symlink_metadata(&old).is_ok_and(|metadata| metadata.is_dir());
+        if !new.exists() || is_folder != new.is_dir() {
+            files::remove(&old)?;
+        } else if is_folder {
+            prune(&old, &new)?;
+        }
+    }
+    Ok(())
+}
+
+fn merge(from: &Path, into: &Path) -> io::Result<()> {
+    for name in files::names(from)? {
+        let (from, into) = (from.join(&name), into.join(&name));
+        if from.is_dir() && into.is_dir() {
+            merge(&from, &into)?;
+        } else {
+            fs::rename(&from, &into).at(&into)?;
+        }
+    }
+    Ok(())
+}
+
+/// A link becomes a plain file that holds its target, as it does under Java's unzip.
+fn unpack_resources(jar: &Path, resources: &Path, bytes_max: u64) -> Result<()> {
+    files::create_dir(resources)?;
+    let jar = File::open(jar)?;
+    // A topology submitted as libraries alone has an empty jar.
+    if jar.metadata()?.len() == 0 {
+        return Ok(());
+    }
+    let mut archive = ZipArchive::new(BufReader::new(jar))?;
+    let (mut bytes_left, mut files_left) = (bytes_max, RESOURCES_FILES_MAX);
+    for index in 0..archive.len() {
+        let name = String::from_utf8_lossy(archive.by_index_raw(index)?.name_raw()).into_owned();
+        let Some(relative) = name.strip_prefix("resources/").map(Path::new) else { continue };
+        ensure!(stays_inside(relative), "its entry {name:?} points outside resources/");
+        ensure!(files_left > 0, "resources/ has more than {RESOURCES_FILES_MAX} entries");
+        files_left -= 1;
+        let path = resources.join(relative);
+        if name.ends_with('/') {
+            files::create_dir(&path)?;
+            continue;
+        }
+        files::create_dir(path.parent().unwrap_or(resources))?;
+        let entry = archive.by_index(index)?;
+        let too_large = || format!("resources/ takes more than {} MiB", bytes_max >> 20);
+        ensure!(entry.size() <= bytes_left, too_large());
+        let mode = 0o644 | entry.unix_mode().unwrap_or(0) & 0o111;
+        let mut options = File::options();
+        let mut file =
+            options.write(true).create(true).truncate(true).mode(mode).open(&path).at(&path)?;
+        let written = io::copy(&mut entry.take(bytes_left + 1), &mut file).at(&path)?;
+        bytes_left = bytes_left.checked_sub(written).with_context(too_large)?;
+    }
+    Ok(())
+}
+
+pub fn stays_inside(relative: &Path) -> bool {
+    relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::MetadataExt;
+
+    use zip::write::SimpleFileOptions;
+
+    use super::*;
+
+    fn staged(root: &Path, entries: &[(&str, &str)]) -> TopologyDir {
+        let staged = TopologyDir::new(root.join("staged"));
+        files::remove(staged.path()).unwrap();
+        files::create_dir(staged.path()).unwrap();
+        let mut jar = zip::ZipWriter::new(File::create(staged.jar()).unwrap());
+        for (name, content) in entries {
+            jar.start_file(*name, SimpleFileOptions::default()).unwrap();
+            jar.write_all(content.as_bytes()).unwrap();
+        }
+        jar.finish().unwrap();
+        staged
+    }
+
+    #[test]
+    fn an_update_spares_open_files_and_working_directories() {
+        let root = tempfile::tempdir().unwrap();
+        let target = TopologyDir::new(root.path().join("stormdist/t"));
+        let first = [("resources/a/run.py", "old"), ("resources/gone", ""), ("Main.class", "")];
+        install(&staged(root.path(), &first), &target, 1).unwrap();
+        let inode = || fs::metadata(target.resources().join("a")).unwrap().ino();
+        let (folder, script) = (inode(), target.resources().join("a/run.py"));
+        let open = File::open(&script).unwrap();
+
+        install(&staged(root.path(), &[("resources/a/run.py", "new")]), &target, 2).unwrap();
+        assert_eq!(io::read_to_string(open).unwrap(), "old");
+        assert_eq!(fs::read_to_string(script).unwrap(), "new");
+        assert_eq!(files::names(&target.resources()).unwrap(), ["a"]);
+        assert_eq!((inode(), target.read_timestamp().unwrap()), (folder, Some(2)));
+    }
+
+    #[test]
+    fn an_entry_that_leaves_the_folder_is_refused_and_the_old_files_stay() {
+        let root = tempfile::tempdir().unwrap();
+        let target = TopologyDir::new(root.path().join("t"));
+        install(&staged(root.path(), &[("resources/a", "")]), &target, 1).unwrap();
+        let outside = root.path().join("outside");
+        for name in
+            ["resources/../../outside".to_owned(), format!("resources/{}", outside.display())]
+        {
+            let error = install(&staged(root.path(), &[(&name, "")]), &target, 2).unwrap_err();
+            assert!(format!("{error:#}").contains("points outside"), "{error:#}");
+        }
+        assert!(!outside.exists() && target.resources().join("a").exists());
+        assert_eq!(target.read_timestamp().unwrap(), Some(1));
+    }
+
+    #[test]
+    fn the_unpacked_size_is_limited_over_all_entries() {
+        let root = tempfile::tempdir().unwrap();
+        let staged = staged(root.path(), &[("resources/a", "12345"), ("resources/b", "12345")]);
+        unpack_resources(&staged.jar(), &staged.resources(), 10).unwrap();
+        let error = unpack_resources(&staged.jar(), &staged.resources(), 9).unwrap_err();
+        assert!(error.to_string().contains("takes more than"));
+    }
+}

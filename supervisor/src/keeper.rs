@@ -1,0 +1,206 @@
+//! Sees one worker through its life: start, watch, stop, clean up.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jstorm_common::cluster::{ErrorKind, WorkerSlot, now_secs};
+use jstorm_common::conf::Conf;
+use jstorm_common::launch::Launch;
+use jstorm_common::local::{TopologyDir, WorkerDir, files};
+use log::{info, warn};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::daemon::{Context, blocking};
+use crate::launcher::{Exit, RunningWorker, WorkerSpec};
+use crate::logs::WorkerLogs;
+use crate::report::Failure;
+
+const CLEANUP_TIMEOUT_KEY: &str = "task.cleanup.timeout.sec";
+
+pub enum Ending {
+    Stopped,
+    Failed(Failure),
+    /// The topology's files must be downloaded again.
+    FilesDamaged(Failure),
+}
+
+pub struct Timeouts {
+    first_beat: Duration,
+    next_beat: Duration,
+    cleanup: Duration,
+}
+
+impl Timeouts {
+    pub fn from_conf(conf: &Conf) -> Result<Timeouts> {
+        Ok(Timeouts {
+            first_beat: conf.secs_or("supervisor.worker.start.timeout.secs", 120)?,
+            next_beat: conf.secs_or("supervisor.worker.timeout.secs", 240)?,
+            cleanup: conf.secs_or(CLEANUP_TIMEOUT_KEY, 10)?,
+        })
+    }
+}
+
+pub struct Keeper {
+    context: Arc<Context>,
+    worker_id: String,
+    topology_id: String,
+    port: u16,
+    stop: CancellationToken,
+    logs: WorkerLogs,
+    started_secs: i32,
+}
+
+impl Keeper {
+    pub fn new(
+        context: Arc<Context>,
+        worker_id: &str,
+        topology_id: &str,
+        port: u16,
+        stop: CancellationToken,
+    ) -> Keeper {
+        let logs = WorkerLogs::from_now(&context.log_dir, topology_id, port);
+        let (worker_id, topology_id) = (worker_id.to_owned(), topology_id.to_owned());
+        Keeper { context, worker_id, topology_id, port, stop, logs, started_secs: now_secs() }
+    }
+
+    pub async fn launch(mut self, slot: WorkerSlot) -> Ending {
+        let failure =
+            |cause| Failure::new(ErrorKind::LaunchFailed, format!("cannot start: {cause:#}"));
+        let directory = self.context.local.topology(&self.topology_id);
+        let topology_conf = match blocking(move || check_files(&directory)).await {
+            Ok(conf) => conf,
+            Err(cause) => return Ending::FilesDamaged(failure(cause)),
+        };
+        let ending = match self.start(slot, topology_conf).await {
+            Ok(worker) => self.watch(worker).await,
+            Err(cause) => Ending::Failed(failure(cause)),
+        };
+        clean_up(&self.context, &self.worker_id).await;
+        ending
+    }
+
+    pub async fn adopt(mut self, worker: Box<dyn RunningWorker>) -> Ending {
+        let ending = self.watch(worker).await;
+        clean_up(&self.context, &self.worker_id).await;
+        ending
+    }
+
+    async fn start(&self, slot: WorkerSlot, topology_conf: Conf) -> Result<Box<dyn RunningWorker>> {
+        let context = self.context.clone();
+        let launch = Launch {
+            version: Launch::VERSION,
+            topology_id: self.topology_id.clone(),
+            supervisor_id: context.id.clone(),
+            worker_id: self.worker_id.clone(),
+            port: self.port,
+            host: context.options.host.clone(),
+            local_dir: context.local.root().to_owned(),
+            log_dir: context.log_dir.clone(),
+            home: context.home.clone(),
+            conf: context.conf.clone(),
+        };
+        let output = self.logs.output().to_owned();
+        blocking(move || {
+            files::create_dir(&launch.worker_dir().pids())?;
+            let conf = launch.conf.overlaid(&topology_conf);
+            let cgroups = context.cgroups.as_ref();
+            let cgroup =
+                cgroups.map(|it| it.create(&launch.worker_id, &slot, &conf)).transpose()?;
+            context.launcher.launch(&WorkerSpec { launch, slot, topology_conf, output, cgroup })
+        })
+        .await
+    }
+
+    async fn watch(&mut self, mut worker: Box<dyn RunningWorker>) -> Ending {
+        let (context, directory) =
+            (self.context.clone(), self.context.local.worker(&self.worker_id));
+        let failure = tokio::select! {
+            biased;
+            () = self.stop.cancelled() => None,
+            exit = worker.exited() => {
+                // Its children must not outlive it.
+                worker.kill();
+                return Ending::Failed(self.explain(exit));
+            }
+            silence = silence(&context, &directory, &mut self.logs) => {
+                let what = format!("wrote no heartbeat for {} s, and was killed", silence.as_secs());
+                Some(Failure::new(ErrorKind::WorkerTimedOut, what))
+            }
+        };
+        worker.terminate();
+        let grace = cleanup_timeout(&context, &self.topology_id);
+        let in_time = timeout(grace, worker.exited()).await.is_ok();
+        worker.kill();
+        if !in_time {
+            info!("the worker on port {} did not end within {grace:?}; killed it", self.port);
+            worker.exited().await;
+        }
+        match failure {
+            Some(failure) => Ending::Failed(Failure { detail: self.logs.tail(), ..failure }),
+            None => Ending::Stopped,
+        }
+    }
+
+    fn explain(&self, exit: Exit) -> Failure {
+        let mut what = exit.to_string();
+        if self.context.cgroups.as_ref().is_some_and(|it| it.ran_out_of_memory(&self.worker_id)) {
+            what += " at its memory limit; raise worker.memory.upper.limit";
+        }
+        Failure {
+            kind: ErrorKind::WorkerDead,
+            what,
+            detail: self.logs.tail(),
+            is_error: exit != Exit::Status(0),
+            may_have_reported_since: (!matches!(exit, Exit::Signal(_)))
+                .then_some(self.started_secs),
+        }
+    }
+}
+
+/// Returns the topology's conf if its files are whole.
+fn check_files(directory: &TopologyDir) -> Result<Conf> {
+    directory.read_code()?;
+    anyhow::ensure!(directory.jar().is_file(), "{} is missing", directory.jar().display());
+    Ok(directory.read_conf()?)
+}
+
+/// Resolves when the worker has stopped beating. Only a change of the beat counts, timed by our
+/// own steady clock, so setting the time of day kills nobody.
+async fn silence(context: &Context, directory: &WorkerDir, logs: &mut WorkerLogs) -> Duration {
+    let (mut last_beat, mut heard_at) = (None, Instant::now());
+    loop {
+        sleep(context.monitor_period).await;
+        logs.rotate().await;
+        match directory.read_heartbeat() {
+            Ok(Some(beat)) if last_beat != Some(beat.time_secs) => {
+                (last_beat, heard_at) = (Some(beat.time_secs), Instant::now());
+            }
+            Ok(_) => {}
+            Err(cause) => warn!("cannot read a worker's heartbeat: {cause}"),
+        }
+        let Timeouts { first_beat, next_beat, .. } = context.timeouts;
+        let limit = if last_beat.is_some() { next_beat } else { first_beat };
+        if heard_at.elapsed() > limit {
+            return limit;
+        }
+    }
+}
+
+/// How long a worker has between TERM and KILL. The topology's value comes first.
+pub fn cleanup_timeout(context: &Context, topology_id: &str) -> Duration {
+    let conf = context.local.topology(topology_id).read_conf().unwrap_or_default();
+    conf.secs(CLEANUP_TIMEOUT_KEY).ok().flatten().unwrap_or(context.timeouts.cleanup)
+}
+
+/// Removes what a worker that has gone leaves behind.
+pub async fn clean_up(context: &Context, worker_id: &str) {
+    if let Some(cgroups) = &context.cgroups {
+        cgroups.remove(worker_id).await;
+    }
+    let directory = context.local.worker(worker_id);
+    if let Err(cause) = blocking(move || Ok(files::remove(directory.path())?)).await {
+        warn!("cannot remove {cause}");
+    }
+}

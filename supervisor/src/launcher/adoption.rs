@@ -1,0 +1,155 @@
+//! Finds the workers that an earlier supervisor, ours or stock, left running.
+//!
+//! A pid in a file proves nothing, since pids are reused. A process counts as the worker only if
+//! its arguments or its environment carry the worker's id.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
+
+use futures::future::BoxFuture;
+use jstorm_common::launch::Launch;
+use jstorm_common::local::{WorkerDir, files};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::java_worker::WORKER_CLASS;
+use super::{Adopted, Exit, RunningWorker};
+
+/// Stock's wrapper, which lists itself among the worker's pids and shows the same arguments.
+const LAUNCHER_CLASS: &str = "com.alibaba.jstorm.utils.ProcessLauncher";
+const POLL_PERIOD: Duration = Duration::from_millis(200);
+
+/// Lets a successor find a worker that has not yet written its own pid file.
+pub fn record_pid(directory: &WorkerDir, pid: u32) -> io::Result<()> {
+    files::replace(&record(directory), pid.to_string().as_bytes())
+}
+
+fn record(directory: &WorkerDir) -> PathBuf {
+    directory.path().join("launched.pid")
+}
+
+pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
+    let recorded = fs::read_to_string(record(directory)).ok().and_then(|pid| pid.parse().ok());
+    let listed = files::numbers::<u32>(&directory.pids()).unwrap_or_default();
+    let found = recorded.into_iter().chain(listed).find_map(|pid| {
+        let arguments = processes_of(worker_id, Some(pid)).pop()?.1;
+        (!arguments.iter().any(|argument| argument == LAUNCHER_CLASS)).then_some((pid, arguments))
+    });
+    let Some((pid, arguments)) = found else {
+        // The worker died unwatched, and its children may not have.
+        signal_all(worker_id, Signal::SIGKILL);
+        return None;
+    };
+    let (topology_id, supervisor_id, port) = match Launch::read(&directory.launch_file()) {
+        Ok(launch) => (launch.topology_id, launch.supervisor_id, launch.port),
+        // A worker that cannot be told matches no assignment, and is stopped.
+        Err(_) => stock_arguments(&arguments).unwrap_or_default(),
+    };
+    let pid = Pid::from_raw(pid.cast_signed());
+    let leads_group = getpgid(Some(pid)) == Ok(pid);
+    let worker = Box::new(Orphan { worker_id: worker_id.to_owned(), pid, leads_group });
+    Some(Adopted { supervisor_id, topology_id, port, worker })
+}
+
+fn stock_arguments(arguments: &[OsString]) -> Option<(String, String, u16)> {
+    let arguments = arguments.iter().skip_while(|argument| *argument != WORKER_CLASS).skip(1);
+    let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
+    Some((arguments.next()?, arguments.next()?, arguments.next()?.parse().ok()?))
+}
+
+/// The live processes of a worker with their arguments, among all or just `only`.
+fn processes_of(worker_id: &str, only: Option<u32>) -> Vec<(Pid, Vec<OsString>)> {
+    let only = only.map(|pid| [sysinfo::Pid::from_u32(pid)]);
+    let which = only.as_ref().map_or(ProcessesToUpdate::All, |pid| ProcessesToUpdate::Some(pid));
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    let details = details.with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    system.refresh_processes_specifics(which, true, details);
+    // A shell drops the first variable, for the dot in its name.
+    let marks =
+        [format!("jstorm.workerId={worker_id}"), format!("/workers/{worker_id}/launch.json")];
+    let is_marked =
+        |variable: &OsString| marks.iter().any(|it| variable.to_string_lossy().ends_with(it));
+    let is_ours = |process: &&sysinfo::Process| {
+        let has_argument = |wanted: &str| process.cmd().iter().any(|argument| argument == wanted);
+        process.status() != ProcessStatus::Zombie
+            && process.pid().as_u32() != std::process::id()
+            && (process.environ().iter().any(is_marked)
+                || has_argument(WORKER_CLASS) && has_argument(worker_id))
+    };
+    let described = |process: &sysinfo::Process| {
+        (Pid::from_raw(process.pid().as_u32().cast_signed()), process.cmd().to_vec())
+    };
+    system.processes().values().filter(is_ours).map(described).collect()
+}
+
+fn signal_all(worker_id: &str, signal: Signal) {
+    for (pid, _) in processes_of(worker_id, None) {
+        let _ = kill(pid, signal);
+    }
+}
+
+/// A worker that is not our child.
+struct Orphan {
+    worker_id: String,
+    pid: Pid,
+    /// Stock's workers share the group of the supervisor that started them.
+    leads_group: bool,
+}
+
+impl Orphan {
+    fn is_running(&self) -> bool {
+        !processes_of(&self.worker_id, Some(self.pid.as_raw().cast_unsigned())).is_empty()
+    }
+
+    fn signal(&self, signal: Signal) {
+        if self.leads_group {
+            let _ = killpg(self.pid, signal);
+        } else {
+            signal_all(&self.worker_id, signal);
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    async fn hear_exit(&self) -> io::Result<()> {
+        use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+        let pid = Pid::from_raw(self.pid.as_raw()).ok_or(io::ErrorKind::InvalidInput)?;
+        let pidfd = pidfd_open(pid, PidfdFlags::empty())?;
+        // Checked after opening, so the descriptor cannot stand for a later owner of the pid.
+        if self.is_running() {
+            async_io::Async::new_nonblocking(pidfd)?.readable().await?;
+        }
+        Ok(())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    async fn hear_exit(&self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+impl RunningWorker for Orphan {
+    fn exited(&mut self) -> BoxFuture<'_, Exit> {
+        Box::pin(async {
+            // Linux before 5.3 has no pidfd.
+            if self.hear_exit().await.is_err() {
+                while self.is_running() {
+                    tokio::time::sleep(POLL_PERIOD).await;
+                }
+            }
+            Exit::Unknown
+        })
+    }
+
+    fn terminate(&mut self) {
+        self.signal(Signal::SIGTERM);
+    }
+
+    fn kill(&mut self) {
+        self.signal(Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,334 @@
+//! Decides what to do next, from what is wanted and what is there. No I/O happens here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use jstorm_common::cluster::AssignmentKind;
+
+use crate::assignments::{Share, Ticket, Wanted};
+use crate::backoff::Backoff;
+
+/// A worker that lasted this long was healthy, so its successor starts at once.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
+const LAUNCH_DELAY_MAX: Duration = Duration::from_secs(30);
+const DOWNLOAD_DELAY_MAX: Duration = Duration::from_secs(5);
+
+/// Which state of a topology some files were downloaded for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Edition {
+    pub timestamp_ms: i64,
+    pub ticket: Ticket,
+}
+
+impl Edition {
+    pub fn wanted_by(share: &Share) -> Edition {
+        let ticket = share.upgrades.values().copied().max().unwrap_or(0);
+        Edition { timestamp_ms: share.timestamp_ms, ticket }
+    }
+
+    fn serves(self, wanted: Edition) -> bool {
+        self.timestamp_ms == wanted.timestamp_ms && self.ticket >= wanted.ticket
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Code {
+    pub installed: Option<Edition>,
+    pub downloading: bool,
+    pub downloads: Backoff,
+    /// By port.
+    pub launches: BTreeMap<u16, Backoff>,
+}
+
+#[derive(Debug)]
+pub struct Worker {
+    pub topology_id: String,
+    pub port: u16,
+    pub started: Instant,
+    /// The newest ticket that its code serves.
+    pub ticket: Ticket,
+    pub stopping: bool,
+}
+
+/// What is on this host.
+#[derive(Debug, Default)]
+pub struct Actual {
+    /// By topology id.
+    pub code: BTreeMap<String, Code>,
+    /// By worker id.
+    pub workers: BTreeMap<String, Worker>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Stop { worker_id: String, reason: &'static str },
+    Download { topology_id: String },
+    Launch { topology_id: String, port: u16 },
+    RemoveCode { topology_id: String },
+}
+
+impl Actual {
+    /// With `healthy` false, every worker is stopped and none is started.
+    pub fn plan(&self, wanted: &Wanted, healthy: bool, now: Instant) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for (worker_id, worker) in self.workers.iter().filter(|(_, worker)| !worker.stopping) {
+            if let Some(reason) = self.reason_to_stop(worker, wanted, healthy) {
+                actions.push(Action::Stop { worker_id: worker_id.clone(), reason });
+            }
+        }
+
+        // A port is busy until its worker has gone. Of two topologies that claim one, the first to
+        // get it keeps it.
+        let mut busy: BTreeSet<u16> = self.workers.values().map(|worker| worker.port).collect();
+        let absent = Code::default();
+        for (id, share) in wanted.topologies.iter().filter(|_| healthy) {
+            let code = self.code.get(id).unwrap_or(&absent);
+            let fresh = code.installed.is_some_and(|got| got.serves(Edition::wanted_by(share)));
+            let download = !fresh && !code.downloading && code.downloads.allows(now);
+            // A plain reassignment changes no code, so an absent nimbus must not keep workers down.
+            let good_enough = code.installed.is_some()
+                && code.downloads.failures > 0
+                && share.kind == AssignmentKind::Assign;
+            for port in share.slots.keys().filter(|_| fresh || good_enough) {
+                let due = code.launches.get(port).is_none_or(|backoff| backoff.allows(now));
+                if due && busy.insert(*port) {
+                    actions.push(Action::Launch { topology_id: id.clone(), port: *port });
+                }
+            }
+            actions.extend(download.then(|| Action::Download { topology_id: id.clone() }));
+        }
+
+        for (id, code) in &self.code {
+            let needed = wanted.topologies.contains_key(id) || wanted.unreadable.contains(id);
+            // A worker that is shutting down still loads classes.
+            let in_use = self.workers.values().any(|worker| worker.topology_id == *id);
+            if !needed && !in_use && !code.downloading {
+                actions.push(Action::RemoveCode { topology_id: id.clone() });
+            }
+        }
+        actions
+    }
+
+    fn reason_to_stop(
+        &self,
+        worker: &Worker,
+        wanted: &Wanted,
+        healthy: bool,
+    ) -> Option<&'static str> {
+        let id = &worker.topology_id;
+        if !healthy {
+            return Some("the host is unhealthy");
+        }
+        if wanted.unreadable.contains(id) {
+            return None;
+        }
+        let share = wanted.topologies.get(id);
+        let Some(share) = share.filter(|share| share.slots.contains_key(&worker.port)) else {
+            return Some("it is no longer assigned");
+        };
+        // It keeps running until the new code is here.
+        let ticket = *share.upgrades.get(&worker.port)?;
+        let installed = self.code.get(id)?.installed?;
+        (worker.ticket < ticket && ticket <= installed.ticket).then_some("it is being upgraded")
+    }
+
+    /// When a back-off ends next.
+    pub fn next_retry(&self, now: Instant) -> Option<Instant> {
+        let backoffs =
+            self.code.values().flat_map(|code| code.launches.values().chain([&code.downloads]));
+        backoffs.filter_map(|backoff| backoff.retry_at).filter(|at| *at > now).min()
+    }
+
+    pub fn worker_ended(&mut self, worker_id: &str, now: Instant) -> Option<Worker> {
+        let worker = self.workers.remove(worker_id)?;
+        if let Some(code) = self.code.get_mut(&worker.topology_id) {
+            let backoff = code.launches.entry(worker.port).or_default();
+            if worker.stopping || now - worker.started >= STABLE_AFTER {
+                *backoff = Backoff::default();
+            }
+            if !worker.stopping {
+                backoff.fail(now, LAUNCH_DELAY_MAX);
+            }
+        }
+        Some(worker)
+    }
+}
+
+impl Code {
+    pub fn download_ended(&mut self, installed: Option<Edition>, now: Instant) {
+        self.downloading = false;
+        if installed.is_none() {
+            return self.downloads.fail(now, DOWNLOAD_DELAY_MAX);
+        }
+        // An update may be the cure for a crash, so it need not sit out the delay.
+        if self.installed.is_some() {
+            self.launches.clear();
+        }
+        (self.installed, self.downloads) = (installed, Backoff::default());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jstorm_common::cluster::WorkerSlot;
+
+    use super::*;
+
+    /// Carries out plans on paper.
+    struct Sim {
+        actual: Actual,
+        wanted: Wanted,
+        healthy: bool,
+        now: Instant,
+    }
+
+    impl Sim {
+        fn running(ports: &[u16]) -> Sim {
+            let (actual, wanted) = Default::default();
+            let mut sim = Sim { actual, wanted, healthy: true, now: Instant::now() };
+            sim.assign("a", ports);
+            assert_eq!(sim.step(), ["download a"]);
+            sim.finish_download("a");
+            assert_eq!(sim.step().len(), ports.len());
+            sim
+        }
+
+        fn assign(&mut self, id: &str, ports: &[u16]) {
+            let slots = ports.iter().map(|port| (*port, WorkerSlot::default())).collect();
+            self.wanted.topologies.insert(id.into(), Share { slots, ..Share::default() });
+        }
+
+        fn share(&mut self) -> &mut Share {
+            self.wanted.topologies.get_mut("a").unwrap()
+        }
+
+        fn finish_download(&mut self, id: &str) {
+            let edition = self.wanted.topologies.get(id).map(Edition::wanted_by);
+            self.actual.code.get_mut(id).unwrap().download_ended(edition, self.now);
+        }
+
+        fn fail_download(&mut self) {
+            self.actual.code.get_mut("a").unwrap().download_ended(None, self.now);
+        }
+
+        fn exit(&mut self, worker_id: &str) {
+            self.actual.worker_ended(worker_id, self.now).unwrap();
+        }
+
+        fn step(&mut self) -> Vec<String> {
+            let actions = self.actual.plan(&self.wanted, self.healthy, self.now);
+            actions.into_iter().map(|action| self.apply(action)).collect()
+        }
+
+        fn apply(&mut self, action: Action) -> String {
+            match action {
+                Action::Stop { worker_id, .. } => {
+                    self.actual.workers.get_mut(&worker_id).unwrap().stopping = true;
+                    format!("stop {worker_id}")
+                }
+                Action::Download { topology_id } => {
+                    self.actual.code.entry(topology_id.clone()).or_default().downloading = true;
+                    format!("download {topology_id}")
+                }
+                Action::Launch { topology_id, port } => {
+                    let id = format!("{topology_id}{port}");
+                    let ticket = self.actual.code[&topology_id].installed.unwrap().ticket;
+                    let started = self.now;
+                    let worker = Worker { topology_id, port, started, ticket, stopping: false };
+                    self.actual.workers.insert(id.clone(), worker);
+                    format!("launch {id}")
+                }
+                Action::RemoveCode { topology_id } => {
+                    self.actual.code.remove(&topology_id);
+                    format!("remove {topology_id}")
+                }
+            }
+        }
+    }
+
+    const NOTHING: [&str; 0] = [];
+
+    #[test]
+    fn code_and_port_are_given_up_only_after_the_worker_has_gone() {
+        let mut sim = Sim::running(&[1]);
+        sim.wanted.topologies.clear();
+        sim.assign("b", &[1]);
+        assert_eq!(sim.step(), ["stop a1", "download b"]);
+        sim.finish_download("b");
+        assert_eq!(sim.step(), NOTHING);
+        sim.exit("a1");
+        assert_eq!(sim.step(), ["launch b1", "remove a"]);
+    }
+
+    #[test]
+    fn a_crash_loop_slows_down_and_a_stable_worker_is_forgiven() {
+        let mut sim = Sim::running(&[1]);
+        sim.exit("a1");
+        assert_eq!(sim.step(), ["launch a1"]);
+        sim.exit("a1");
+        assert_eq!(sim.step(), NOTHING);
+        sim.now = sim.actual.next_retry(sim.now).unwrap();
+        assert_eq!(sim.step(), ["launch a1"]);
+        sim.now += STABLE_AFTER;
+        sim.exit("a1");
+        assert_eq!(sim.step(), ["launch a1"]);
+    }
+
+    #[test]
+    fn an_unreadable_assignment_changes_nothing() {
+        let mut sim = Sim::running(&[1]);
+        sim.wanted = Wanted { unreadable: ["a".into()].into(), ..Wanted::default() };
+        assert_eq!(sim.step(), NOTHING);
+        sim.exit("a1");
+        assert_eq!(sim.step(), NOTHING);
+    }
+
+    #[test]
+    fn a_second_claim_on_a_port_harms_neither_the_first_nor_other_ports() {
+        let mut sim = Sim::running(&[1]);
+        sim.assign("0", &[1, 2]);
+        sim.step();
+        sim.finish_download("0");
+        assert_eq!(sim.step(), ["launch 02"]);
+    }
+
+    #[test]
+    fn an_upgrade_restarts_the_listed_worker_once_the_code_is_here() {
+        let mut sim = Sim::running(&[1, 2]);
+        for ticket in [1, 2] {
+            sim.share().upgrades.insert(2, ticket);
+            assert_eq!(sim.step(), ["download a"]);
+            sim.finish_download("a");
+            assert_eq!(sim.step(), ["stop a2"]);
+            sim.exit("a2");
+            assert_eq!(sim.step(), ["launch a2"]);
+            assert_eq!(sim.step(), NOTHING);
+        }
+    }
+
+    #[test]
+    fn without_a_nimbus_old_files_serve_a_move_but_not_an_update() {
+        for (kind, expected) in [
+            (AssignmentKind::Assign, &["launch a1", "download a"][..]),
+            (AssignmentKind::UpdateTopology, &["download a"]),
+        ] {
+            let mut sim = Sim::running(&[1]);
+            (sim.share().kind, sim.share().timestamp_ms) = (kind, 1);
+            sim.exit("a1");
+            assert_eq!(sim.step(), ["download a"]);
+            sim.fail_download();
+            assert_eq!(sim.step(), expected);
+        }
+    }
+
+    #[test]
+    fn an_unhealthy_host_runs_nothing_but_keeps_the_code() {
+        let mut sim = Sim::running(&[1]);
+        sim.healthy = false;
+        assert_eq!(sim.step(), ["stop a1"]);
+        sim.exit("a1");
+        assert_eq!(sim.step(), NOTHING);
+        sim.healthy = true;
+        assert_eq!(sim.step(), ["launch a1"]);
+    }
+}

@@ -1,0 +1,41 @@
+//! The supervisor's `LocalState`, kept so that a stock supervisor can take the directory back.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use anyhow::{Context, Result};
+use jstorm_common::java_serial::ToJava;
+use jstorm_common::local::{LocalAssignment, LocalDir};
+
+const ID_KEY: &str = "supervisor-id";
+
+/// The id that assignments name this host by. It is made once and must then never change.
+pub fn supervisor_id(local: &LocalDir) -> Result<String> {
+    let stored = local.supervisor_state().get(ID_KEY).context(
+        "cannot read this supervisor's id; restore its localstate folder, or remove that folder \
+         to join the cluster as a new supervisor",
+    )?;
+    if let Some(id) = stored {
+        return Ok(id);
+    }
+    let id = uuid::Uuid::new_v4().to_string();
+    SavedState::default().write(local, &id)?;
+    Ok(id)
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct SavedState {
+    pub assignments: BTreeMap<u16, LocalAssignment>,
+    pub cleanup_timeout_secs: BTreeMap<String, i32>,
+}
+
+impl SavedState {
+    pub fn write(&self, local: &LocalDir, supervisor_id: &str) -> io::Result<()> {
+        let entries = [
+            (ID_KEY, supervisor_id.to_java()),
+            ("local-assignments", self.assignments.to_java()),
+            ("task-cleanup-timeout", self.cleanup_timeout_secs.to_java()),
+        ];
+        local.supervisor_state().write(&entries.map(|(key, value)| (key.to_owned(), value)).into())
+    }
+}
