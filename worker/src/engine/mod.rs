@@ -27,6 +27,7 @@ pub use self::backoff::Polled;
 pub use self::batch::{BATCH_BYTES_MAX, BATCH_TUPLES_MAX, Batch, Payload, TUPLE_BYTES_MAX};
 pub use self::graph::{Component, Graph, Language, RUST_COMPONENT_CLASS, Stream, Subscriber};
 pub use self::ledger::{AckRecord, Outcome, Root};
+pub(crate) use self::ledger::Ledger;
 use self::pacer::Pacer;
 pub use self::plan::{Placement, Plan, Route, Rule, Slot};
 pub(crate) use self::reports::Reports;

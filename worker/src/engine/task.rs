@@ -167,6 +167,16 @@ impl Task {
         self.inbox.main.notify_one();
     }
 
+    /// Replaces the back-off after the spout's current round with `pause`. A wake or a fail ends it.
+    pub fn rest(&self, pause: Duration) {
+        self.turns.lock().rest = Some(pause);
+    }
+
+    /// Fails the open trees of every spout, because this task has lost tuples that it held.
+    pub fn tuples_lost(&self) {
+        self.shared.router.tuples_lost();
+    }
+
     /// Asks for a rescue soon, because a thread other than the task's own has filled a lane.
     pub fn flush_soon(&self) {
         self.foreign_dirty.store(true, Ordering::SeqCst);

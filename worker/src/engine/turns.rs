@@ -71,6 +71,8 @@ pub(crate) struct Turns {
     backoff: Backoff,
     round_began: Option<Instant>,
     resume_at: Instant,
+    /// The pause that the spout has asked for in its current round.
+    pub rest: Option<Duration>,
     next_sweep: Instant,
     /// Whether the spout was last told to be active, once that call has returned.
     announced: Option<bool>,
@@ -96,6 +98,7 @@ impl Turns {
             backoff: Backoff::new(),
             round_began: None,
             resume_at: now,
+            rest: None,
             next_sweep: now,
             announced: None,
             handed: None,
@@ -121,7 +124,8 @@ impl Turns {
     /// Notes that `asker` has finished its last event. Tells whether the other thread must look again.
     pub fn returned(&mut self, asker: Asker, polled: Polled, mail: &mut Mail, now: Instant) -> bool {
         if let Some(began) = self.round_began.take_if(|_| asker == Asker::Main) {
-            self.resume_at = now + self.backoff.observe(polled, now - began, now);
+            let pause = self.backoff.observe(polled, now - began, now);
+            self.resume_at = now + self.rest.take().unwrap_or(pause);
         }
         match self.handed.take_if(|(holder, _)| *holder == asker) {
             Some((_, Handed::Announcement(active))) => {

@@ -1,25 +1,35 @@
-//! The host for Rust components.
+//! The host for Rust components, and the API that they are written against.
+//!
+//! The `jstorm` library re-exports the API. A [`driver::Driver`] runs one task's component; the
+//! host feeds it from the engine and the [`Simulation`] from a test.
 
-use std::sync::Arc;
+mod bolt;
+mod bolt_runner;
+mod clock;
+mod components;
+mod config;
+mod context;
+mod driver;
+mod host;
+mod output;
+mod panics;
+mod progress;
+mod sender;
+mod simulation;
+mod site;
+mod spout;
+mod spout_output;
+mod spout_runner;
 
-use jstorm_common::launch::Launch;
-
-use crate::engine::{Host, Severity, Task};
-
-/// The components that this program can run.
-#[derive(Clone, Default)]
-pub struct Components;
-
-pub struct RustHost;
-
-impl RustHost {
-    pub fn new(_: Components, _: &Launch) -> Self {
-        Self
-    }
-}
-
-impl Host for RustHost {
-    fn start(&self, task: Arc<Task>) {
-        task.report(Severity::Fatal, "this program has no Rust components".into());
-    }
-}
+pub use bolt::Bolt;
+pub use clock::Clock;
+pub use components::{Components, Factory};
+pub use config::Config;
+pub use context::Context;
+pub use host::RustHost;
+pub use output::{Held, Output, StreamOutput};
+pub use progress::Progress;
+pub use sender::DEFAULT_STREAM;
+pub use simulation::Simulation;
+pub use spout::{Next, Spout};
+pub use spout_output::{SpoutOutput, SpoutStreamOutput};

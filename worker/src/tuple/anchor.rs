@@ -88,6 +88,15 @@ impl Anchor {
         }
     }
 
+    /// Adds a child by `edge`, and returns its anchor.
+    pub(super) fn fork(&mut self, edge: u64) -> Self {
+        let mut child = Self::default();
+        self.branch(edge, |edge| {
+            if child.is_tracked() { child.others.push(edge) } else { child.first = edge }
+        });
+        child
+    }
+
     /// Adds a child by `edge`, and gives the child's place in each tree.
     #[inline]
     pub(super) fn branch(&mut self, edge: u64, mut child: impl FnMut(Edge)) {

@@ -29,6 +29,10 @@ pub enum EmitError {
     NeedsTarget(String),
     #[error("the custom grouping of {0} chose index {1}, but there are {2} tasks")]
     BadChoice(String, usize, usize),
+    #[error("the tuple has {0} fields but the stream declares {1}")]
+    FieldCount(usize, usize),
+    #[error("task {0} has no direct grouping on it")]
+    NotDirect(TaskId),
     #[error("task {0} is not a bolt of this topology")]
     NoSuchTask(TaskId),
     #[error("too many trees are open; set topology.max.spout.pending")]
@@ -93,6 +97,10 @@ impl Emitter {
         Ok(emitter)
     }
 
+    pub fn component(&self) -> &str {
+        &self.component
+    }
+
     pub fn rescuer(&self) -> Rescuer {
         self.rescuer.clone()
     }
@@ -144,8 +152,9 @@ impl Emitter {
         self.streams[stream].0.fields.len()
     }
 
-    pub fn subscribes(&self, task: TaskId, stream: usize) -> bool {
-        self.streams[stream].1.iter().any(|path| path.reaches(task))
+    /// Whether `task` has a direct grouping on the stream.
+    pub fn takes_direct(&self, task: TaskId, stream: usize) -> bool {
+        self.streams[stream].1.iter().any(|path| path.takes_direct(task))
     }
 
     /// Sends a child of `anchor` to the stream's subscribers, or to `direct` alone. Waits if a
@@ -173,7 +182,7 @@ impl Emitter {
             }
         }
         if let StreamRef::Declared(index) = stream {
-            self.emitted[index] += 1;
+            self.emitted[index] += self.chosen.len() as u64;
         }
         for &chosen in &self.chosen {
             let edge = if anchor.is_tracked() { self.dice.u64(..).max(1) } else { 0 };
@@ -205,6 +214,11 @@ impl Emitter {
         self.opened += 1;
         anchor.for_each(|edge| self.note(AckRecord::open(root, edge.xor)));
         Ok(root)
+    }
+
+    /// [`Emitter::join`] for one parent.
+    pub fn fork(&mut self, parent: &mut Anchor) -> Anchor {
+        parent.fork(self.dice.u64(1..))
     }
 
     /// An anchor in all the trees of `parents`. It counts as their child, so it must be acked.
@@ -252,7 +266,7 @@ impl Emitter {
         self.opened
     }
 
-    /// The emits so far on each declared stream.
+    /// The tuples sent so far on each declared stream, one for each target.
     pub fn emitted(&self) -> &[u64] {
         &self.emitted
     }

@@ -24,12 +24,18 @@ pub struct Record<'a> {
 }
 
 /// The tuples of a batch. It ends after the first error.
+#[derive(Clone, Copy)]
 pub struct Records<'a>(Reader<'a>);
 
 impl<'a> Records<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(Reader(bytes))
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.0.is_empty()
     }
 
     #[inline(always)]
@@ -51,7 +57,7 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.0.0.is_empty() {
+        if self.is_empty() {
             return None;
         }
         Some(self.read().inspect_err(|_| self.0.0 = &[]))

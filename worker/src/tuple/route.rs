@@ -74,8 +74,8 @@ impl Path {
         }
     }
 
-    pub fn reaches(&self, task: TaskId) -> bool {
-        self.table.contains(&task)
+    pub fn takes_direct(&self, task: TaskId) -> bool {
+        matches!(self.choice, Choice::Direct) && self.table.contains(&task)
     }
 
     /// Adds the lanes for `values`, which measure `bytes`, to `chosen`.

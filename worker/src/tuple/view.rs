@@ -8,10 +8,9 @@ use std::sync::Arc;
 use jstorm_common::cluster::TaskId;
 
 use super::decode::{FromValue, FromValues, Sealed};
-use super::encode::{Unfit, Values};
 use super::record::Record;
 use super::value::{List, Value};
-use super::wire::{Malformed, Reader, Writer};
+use super::wire::{Malformed, Reader};
 use crate::engine::Component;
 use crate::wiring::suggest;
 
@@ -200,19 +199,6 @@ impl<'a> Tuple<'a> {
 }
 
 impl OwnedTuple {
-    pub(crate) fn new(
-        schema: Arc<Schema>,
-        source: TaskId,
-        values: &impl Values,
-    ) -> Result<Self, Unfit> {
-        let mut bytes = vec![0; values.measure_fields(0)?];
-        let mut out = Writer(&mut bytes);
-        values.write_fields(&mut out);
-        let unused = out.0.len();
-        bytes.truncate(bytes.len() - unused);
-        Ok(Self { schema, source, count: values.field_count(), bytes: bytes.into() })
-    }
-
     /// Borrows the tuple, to read it.
     pub fn as_tuple(&self) -> Tuple<'_> {
         Tuple::from_parts(&self.schema, self.source, self.count, &self.bytes)
