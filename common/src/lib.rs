@@ -8,3 +8,4 @@ pub mod cluster;
 pub mod java_serial;
 pub mod launch;
 pub mod local;
+pub mod nimbus_client;

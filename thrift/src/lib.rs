@@ -27,6 +27,7 @@ mod wire;
 
 pub use client::ClientOptions;
 pub use error::{Error, Exception, Result};
+pub use message::Call;
 pub use server::{Server, Service};
 pub use services::*;
 pub use thrift::OrderedFloat;

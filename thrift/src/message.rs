@@ -6,8 +6,9 @@ use thrift::protocol::{
 };
 use thrift::{ApplicationError, ApplicationErrorKind};
 
+use crate::client::Connection;
 use crate::wire::{Field, Wire};
-use crate::{Error, Exception, Result, codec, frame};
+use crate::{ClientOptions, Error, Exception, Result, codec, frame};
 
 /// The exceptions that a call declares. The first is field 1 of its reply.
 pub type Throws = &'static [Exception];
@@ -26,6 +27,22 @@ impl Call {
         let header = input.read_message_begin()?;
         let arguments_at = frame.len() - input.transport.len();
         Ok(Self { name: header.name, sequence: header.sequence_number, frame, arguments_at })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Has another server answer this call, and returns its reply.
+    pub async fn relay(&self, address: &str, options: ClientOptions) -> Result<Vec<u8>> {
+        let request = frame::build(|bytes| bytes.extend(&self.frame));
+        let reply = Connection::open(address, options).await?.exchange(request).await?;
+        Ok(frame::build(|bytes| bytes.extend(reply)))
+    }
+
+    /// The reply that fails this call with an application exception.
+    pub fn refuse(&self, error: &Error) -> Vec<u8> {
+        self.fail(&[], error)
     }
 
     /// Consumes the encoded arguments, so that a large chunk is not held twice while it is handled.
@@ -47,7 +64,7 @@ impl Call {
         }
     }
 
-    pub(crate) fn fail(&self, throws: Throws, error: &Error) -> Vec<u8> {
+    fn fail(&self, throws: Throws, error: &Error) -> Vec<u8> {
         if let Some(index) = throws.iter().position(|exception| error.is(*exception)) {
             return self.encode(TMessageType::Reply, &|output| {
                 output.write_field_begin(&TFieldIdentifier::new(

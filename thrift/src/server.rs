@@ -26,7 +26,7 @@ const REFUSAL_LINGER: Duration = Duration::from_secs(2);
 
 /// A handler wrapped for serving, such as [`NimbusService`](crate::NimbusService).
 pub trait Service: Send + Sync + 'static {
-    #[doc(hidden)]
+    /// Returns the reply as a whole frame.
     fn dispatch(&self, call: Call) -> BoxFuture<'_, Vec<u8>>;
 }
 
@@ -142,7 +142,7 @@ async fn disconnected(stream: &mut BufReader<TcpStream>) {
 async fn refuse(stream: &mut BufReader<TcpStream>, length: usize, error: &Error) -> io::Result<()> {
     let header = frame::read_payload(stream, length.min(HEADER_BYTES_MAX)).await?;
     let call = Call::parse(header).map_err(io::Error::other)?;
-    stream.write_all(&call.fail(&[], error)).await?;
+    stream.write_all(&call.refuse(error)).await?;
     stream.shutdown().await?;
     tokio::io::copy(stream, &mut tokio::io::sink()).await.map(drop)
 }

@@ -47,7 +47,7 @@ macro_rules! service {
                         let outcome = outcome.await;
                         call.reply(&[$($(Exception::$exception),*)?], outcome)
                     }),)*
-                    name => Box::pin(std::future::ready(call.fail(&[], &Error::UnknownMethod(name.to_owned())))),
+                    name => Box::pin(std::future::ready(call.refuse(&Error::UnknownMethod(name.to_owned())))),
                 }
             }
         }
