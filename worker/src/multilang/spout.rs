@@ -1,0 +1,218 @@
+//! A spout's child: one command at a time, each answered by `sync`.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::Post;
+use super::fault::Fault;
+use super::keeper::{self, Role};
+use super::message::{Command, Message};
+use super::output::{Output, stream_of};
+use super::program::Program;
+use super::session::Session;
+use crate::engine::{Event, Polled, Root, Turn};
+use crate::metrics::Counter;
+use crate::tuple::Anchor;
+
+/// The engine's patience is meant for calls that take nanoseconds, and these are round trips.
+const PATIENCE_DIVISOR: u32 = 16;
+/// A round of `next` commands ends after this long, so that acks do not wait behind it.
+const ROUND_TIME_MAX: Duration = Duration::from_millis(2);
+
+pub fn run(post: &Post) -> anyhow::Result<()> {
+    let mut spout = Spout {
+        post,
+        output: Output::new(post)?,
+        acking: post.task.settings().acking,
+        open: HashMap::default(),
+        untracked: Vec::new(),
+        counters: HashMap::default(),
+        active: false,
+        wants_activation: false,
+    };
+    keeper::keep(post, &mut spout)
+}
+
+struct Spout<'a> {
+    post: &'a Post,
+    output: Output<'a>,
+    acking: bool,
+    open: HashMap<Root, Tree>,
+    /// Without ackers, these are acked as soon as the child listens again.
+    untracked: Vec<Tree>,
+    counters: HashMap<String, Outcomes>,
+    active: bool,
+    wants_activation: bool,
+}
+
+struct Tree {
+    id: Box<RawValue>,
+    outcomes: Outcomes,
+}
+
+#[derive(Clone)]
+struct Outcomes {
+    acked: Counter,
+    failed: Counter,
+}
+
+#[derive(Serialize)]
+struct Order<Id> {
+    command: &'static str,
+    id: Id,
+}
+
+impl Role for Spout<'_> {
+    fn welcome(&mut self, _: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
+        self.wants_activation = program.wants_activation;
+        Ok(())
+    }
+
+    fn serve(&mut self, session: &mut Session<'_>) -> Result<Infallible, Fault> {
+        if self.active && self.wants_activation {
+            self.order(session, "activate", "")?;
+        }
+        let mut polled = Polled::default();
+        loop {
+            let emitter = &self.output.emitter;
+            let turn = Turn { dirty: emitter.is_dirty(), opened: emitter.opened(), polled };
+            polled = Polled::default();
+            match self.post.task.next(turn) {
+                Event::Emit { roots, hits, patience } => {
+                    polled = self.round(session, roots, hits, patience / PATIENCE_DIVISOR)?;
+                }
+                Event::Outcomes(outcomes) => {
+                    for outcome in outcomes {
+                        if let Some(tree) = self.open.remove(&outcome.root()) {
+                            self.settle(session, tree, outcome.is_acked())?;
+                        }
+                    }
+                }
+                Event::Activate => self.set_active(session, true)?,
+                Event::Deactivate => self.set_active(session, false)?,
+                Event::Flush => self.output.emitter.flush(),
+                Event::Replan(plan) => {
+                    self.output.replan(&plan)?;
+                    self.acking = self.post.task.settings().acking;
+                }
+                Event::Stop => return Err(self.post.stop()),
+                Event::Tuples(_) | Event::Tick => {}
+            }
+            for tree in std::mem::take(&mut self.untracked) {
+                self.settle(session, tree, true)?;
+            }
+        }
+    }
+
+    /// The next child never emitted these ids, as after the restart of a worker.
+    fn part(&mut self) {
+        self.output.emitter.flush();
+        self.open.clear();
+        self.untracked.clear();
+    }
+}
+
+impl Spout<'_> {
+    fn round(
+        &mut self,
+        session: &mut Session<'_>,
+        roots: usize,
+        hits: u32,
+        patience: u32,
+    ) -> Result<Polled, Fault> {
+        let opened_max = self.output.emitter.opened() + roots as u64;
+        let deadline = Instant::now() + ROUND_TIME_MAX;
+        let (mut polled, mut misses) = (Polled::default(), 0);
+        loop {
+            if !self.order(session, "next", "")? {
+                misses += 1;
+            } else {
+                if polled.hits == 0 {
+                    polled.misses_before_hit = misses;
+                }
+                (polled.hits, misses) = (polled.hits + 1, 0);
+            }
+            let overdue = Instant::now() >= deadline;
+            polled.ran_dry = misses > patience || (overdue && polled.hits == 0);
+            if polled.ran_dry
+                || overdue
+                || polled.hits >= hits
+                || self.output.emitter.opened() >= opened_max
+            {
+                return Ok(polled);
+            }
+        }
+    }
+
+    fn set_active(&mut self, session: &mut Session<'_>, active: bool) -> Result<(), Fault> {
+        if std::mem::replace(&mut self.active, active) != active && self.wants_activation {
+            self.order(session, if active { "activate" } else { "deactivate" }, "")?;
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, session: &mut Session<'_>, tree: Tree, acked: bool) -> Result<(), Fault> {
+        let Outcomes { acked: acks, failed: fails } = &tree.outcomes;
+        let (command, counter) = if acked { ("ack", acks) } else { ("fail", fails) };
+        counter.increment();
+        self.order(session, command, &tree.id).map(drop)
+    }
+
+    /// Tells whether the child emitted anything in answer.
+    fn order(
+        &mut self,
+        session: &mut Session<'_>,
+        command: &'static str,
+        id: impl Serialize,
+    ) -> Result<bool, Fault> {
+        session.send(&Order { command, id });
+        let mut emitted = false;
+        loop {
+            let message = session.await_message()?;
+            match message.command {
+                Some(Command::Sync) => return Ok(emitted),
+                Some(Command::Emit) => self.emit(session, message)?,
+                _ => {
+                    return Err(
+                        session.refuse("a spout's commands are emit, sync, log, error and metrics")
+                    );
+                }
+            }
+            emitted = true;
+        }
+    }
+
+    fn emit(&mut self, session: &mut Session<'_>, mut message: Message) -> Result<(), Fault> {
+        let (id, mut root) = (message.id.take(), None);
+        let tracked = self.acking && id.is_some();
+        self.output.emit(session, &message, |emitter, (stream, direct, values)| {
+            if !tracked {
+                return emitter.emit(stream, direct, &mut Anchor::default(), values);
+            }
+            root = Some(emitter.emit_root(stream, direct, values)?);
+            Ok(())
+        })?;
+        if let Some(id) = id {
+            let tree = Tree { id, outcomes: self.outcomes_of(stream_of(&message)) };
+            match root {
+                Some(root) => drop(self.open.insert(root, tree)),
+                None => self.untracked.push(tree),
+            }
+        }
+        Ok(())
+    }
+
+    fn outcomes_of(&mut self, stream: &str) -> Outcomes {
+        if !self.counters.contains_key(stream) {
+            let metrics = self.post.task.metrics();
+            let outcomes =
+                Outcomes { acked: metrics.acked(stream), failed: metrics.failed(stream) };
+            self.counters.insert(stream.to_owned(), outcomes);
+        }
+        self.counters[stream].clone()
+    }
+}
