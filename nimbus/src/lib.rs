@@ -1,1 +1,40 @@
-//! Decides what runs where.
+//! Nimbus decides what runs where: it takes topologies in over Thrift, stores their code, and
+//! writes to ZooKeeper the assignments that supervisors act on. The DRPC server lives here too.
+//!
+//! ```no_run
+//! # async fn run(conf: jstorm_common::conf::Conf) -> anyhow::Result<()> {
+//! use jstorm_common::cluster::ClusterState;
+//! use jstorm_nimbus::NimbusServer;
+//! use tokio_util::sync::CancellationToken;
+//!
+//! let cluster = ClusterState::connect_waiting(&conf).await?;
+//! NimbusServer::start(conf, cluster).await?.run(CancellationToken::new()).await
+//! # }
+//! ```
+
+mod beats;
+mod blobs;
+mod data;
+mod drpc;
+mod errors;
+mod files;
+mod follower;
+mod inbox;
+mod keyed_lock;
+mod leader;
+mod listen;
+mod quota;
+mod router;
+pub mod scheduler;
+mod server;
+mod service_handler;
+mod sessions;
+mod settings;
+mod status;
+mod topology;
+
+pub use drpc::DrpcServer;
+pub use server::NimbusServer;
+
+/// What `getVersion` answers. Stock clients only log a version that is not theirs.
+pub const VERSION: &str = concat!("jstorm-rs ", env!("CARGO_PKG_VERSION"));

@@ -1,0 +1,169 @@
+//! This nimbus's copies, in stock's layout: `<bucket>/data_<key>/data` and `<bucket>/meta_<key>/data`.
+//!
+//! A file is only ever replaced by a rename, so a download in progress keeps its version.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jstorm_common::java_hash;
+use jstorm_thrift::codec;
+use jstorm_thrift::types::{ReadableBlobMeta, SettableBlobMeta};
+use parking_lot::Mutex;
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::files::blocking;
+
+const BUCKETS: u32 = 1024;
+const DATA: &str = "data_";
+const META: &str = "meta_";
+/// Ours, beside `data`: its sequence number and file time. Stock ignores it, and if stock replaces
+/// the data the time no longer matches.
+const SEQUENCE_FILE: &str = "sequence";
+
+pub enum Source {
+    Bytes(Vec<u8>),
+    Copy(PathBuf),
+    /// A file that the store may take away.
+    Move(PathBuf),
+}
+
+pub struct Disk {
+    root: PathBuf,
+    /// The sequence number of each blob held, where known. Also guards the bucket folders.
+    held: Mutex<BTreeMap<String, Option<i32>>>,
+}
+
+impl Disk {
+    pub fn open(root: PathBuf) -> io::Result<Self> {
+        let disk = Self { root, held: Mutex::default() };
+        // Confs hold secrets.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&disk.root)?;
+        ignore_missing(fs::remove_dir_all(disk.staging()))?;
+        fs::create_dir(disk.staging())?;
+        for bucket in fs::read_dir(&disk.root)? {
+            for entry in fs::read_dir(bucket?.path()).into_iter().flatten() {
+                let name = entry?.file_name();
+                let key = name.to_str().and_then(|name| name.strip_prefix(DATA));
+                if let Some(key) = key.filter(|key| disk.data_path(key).is_file()) {
+                    disk.held.lock().insert(key.to_owned(), disk.read_sequence(key));
+                }
+            }
+        }
+        Ok(disk)
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.held.lock().keys().cloned().collect()
+    }
+
+    pub fn holds(&self, key: &str) -> bool {
+        self.held.lock().contains_key(key)
+    }
+
+    pub fn sequence(&self, key: &str) -> Option<i32> {
+        *self.held.lock().get(key)?
+    }
+
+    pub fn data_path(&self, key: &str) -> PathBuf {
+        self.folder(DATA, key).join("data")
+    }
+
+    pub fn meta(&self, key: &str) -> Result<ReadableBlobMeta> {
+        let settable = codec::from_binary(&fs::read(self.folder(META, key).join("data"))?)?;
+        Ok(ReadableBlobMeta { settable, version: version(&fs::metadata(self.data_path(key))?) })
+    }
+
+    /// An empty file on the store's file system, deleted when dropped.
+    pub fn scratch(&self) -> io::Result<TempPath> {
+        Ok(NamedTempFile::new_in(self.staging())?.into_temp_path())
+    }
+
+    pub async fn stage(&self, source: Source) -> Result<TempPath> {
+        let staged = self.scratch()?;
+        blocking(move || {
+            match source {
+                Source::Bytes(bytes) => fs::write(&staged, bytes)?,
+                Source::Move(path) if fs::rename(&path, &staged).is_ok() => {}
+                Source::Move(path) | Source::Copy(path) => drop(fs::copy(path, &staged)?),
+            }
+            File::open(&staged)?.sync_all()?;
+            Ok(staged)
+        })
+        .await
+    }
+
+    /// Without `meta`, an existing blob keeps what it has.
+    pub fn install(
+        &self,
+        key: &str,
+        staged: TempPath,
+        sequence: i32,
+        meta: Option<SettableBlobMeta>,
+    ) -> io::Result<()> {
+        let mut held = self.held.lock();
+        if meta.is_some() || !held.contains_key(key) {
+            let scratch = self.scratch()?;
+            fs::write(&scratch, codec::to_binary(&meta.unwrap_or_default()))?;
+            self.place(scratch, META, key)?;
+        }
+        self.place(staged, DATA, key)?;
+        held.insert(key.to_owned(), None);
+        drop(held);
+        self.set_sequence(key, sequence)
+    }
+
+    pub fn set_sequence(&self, key: &str, sequence: i32) -> io::Result<()> {
+        let version = version(&fs::metadata(self.data_path(key))?);
+        fs::write(self.folder(DATA, key).join(SEQUENCE_FILE), format!("{sequence} {version}\n"))?;
+        self.held.lock().insert(key.to_owned(), Some(sequence));
+        Ok(())
+    }
+
+    pub fn remove(&self, key: &str) -> io::Result<()> {
+        let mut held = self.held.lock();
+        for kind in [DATA, META] {
+            let folder = self.folder(kind, key);
+            ignore_missing(fs::remove_dir_all(&folder))?;
+            // Fails while the bucket holds other blobs.
+            let _ = folder.parent().map(fs::remove_dir);
+        }
+        held.remove(key);
+        Ok(())
+    }
+
+    fn place(&self, staged: TempPath, kind: &str, key: &str) -> io::Result<()> {
+        let folder = self.folder(kind, key);
+        fs::create_dir_all(&folder)?;
+        Ok(staged.persist(folder.join("data"))?)
+    }
+
+    fn read_sequence(&self, key: &str) -> Option<i32> {
+        let text = fs::read_to_string(self.folder(DATA, key).join(SEQUENCE_FILE)).ok()?;
+        let (sequence, written_for) = text.trim().split_once(' ')?;
+        let current = version(&fs::metadata(self.data_path(key)).ok()?);
+        (written_for.parse() == Ok(current)).then(|| sequence.parse().ok())?
+    }
+
+    fn folder(&self, kind: &str, key: &str) -> PathBuf {
+        let name = format!("{kind}{key}");
+        self.root.join((java_hash::string(&name).unsigned_abs() % BUCKETS).to_string()).join(name)
+    }
+
+    fn staging(&self) -> PathBuf {
+        self.root.join("staging")
+    }
+}
+
+/// What Thrift calls a blob's version: its file time in milliseconds.
+pub fn version(file: &Metadata) -> i64 {
+    file.mtime() * 1000 + file.mtime_nsec() / 1_000_000
+}
+
+fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
+    result
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

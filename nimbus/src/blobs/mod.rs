@@ -1,0 +1,128 @@
+//! The blob store: code and conf on each nimbus's disk, kept alike through ZooKeeper.
+//!
+//! `/blobstore/<key>` says that a blob exists, and its children say who holds which version of it.
+//! The leader writes a blob; every nimbus copies what it lacks and drops what is no longer listed.
+
+mod disk;
+pub mod keys;
+mod replication;
+mod transfers;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use jstorm_common::cluster::{BlobHolder, ClusterState, blob_key};
+use jstorm_common::conf::Conf;
+use jstorm_common::java_serial;
+use jstorm_thrift::types::{SettableBlobMeta, StormTopology};
+use jstorm_thrift::{ClientOptions, Exception};
+use tokio::sync::Semaphore;
+
+use self::disk::Disk;
+pub use self::disk::Source;
+pub use self::transfers::Transfers;
+use crate::keyed_lock::KeyedLock;
+
+/// A new follower has every blob to copy, and must not take all of the leader's bandwidth.
+const DOWNLOADS_MAX: usize = 4;
+
+pub struct BlobStore {
+    disk: Disk,
+    cluster: ClusterState,
+    address: String,
+    thrift: ClientOptions,
+    locks: KeyedLock,
+    downloads: Semaphore,
+}
+
+impl BlobStore {
+    pub fn open(
+        folder: PathBuf,
+        cluster: ClusterState,
+        address: String,
+        thrift: ClientOptions,
+    ) -> Result<Self> {
+        let disk = Disk::open(folder.clone())
+            .with_context(|| format!("cannot open the blob store in {}", folder.display()))?;
+        let downloads = Semaphore::new(DOWNLOADS_MAX);
+        Ok(Self { disk, cluster, address, thrift, locks: KeyedLock::default(), downloads })
+    }
+
+    /// Creates or replaces a blob. ZooKeeper is written first and through the leader's `fenced`
+    /// session, so a deposed leader changes nothing.
+    pub async fn put(
+        &self,
+        fenced: &ClusterState,
+        key: &str,
+        source: Source,
+        meta: Option<SettableBlobMeta>,
+    ) -> Result<()> {
+        keys::check(key)?;
+        let staged =
+            self.disk.stage(source).await.with_context(|| format!("cannot store {key}"))?;
+        let _guard = self.locks.lock(key).await;
+        let sequence =
+            fenced.blob_sequence(key).await?.max(self.disk.sequence(key)).unwrap_or(0) + 1;
+        fenced.set_blob_sequence(key, sequence).await?;
+        self.disk
+            .install(key, staged, sequence, meta)
+            .with_context(|| format!("cannot store {key}"))?;
+        fenced
+            .register_blob_holder(key, &BlobHolder { address: self.address.clone(), sequence })
+            .await?;
+        Ok(())
+    }
+
+    pub async fn copy(&self, fenced: &ClusterState, from: &str, to: &str) -> Result<()> {
+        self.put(fenced, to, Source::Copy(self.path(from).await?), None).await
+    }
+
+    pub async fn remove(&self, fenced: &ClusterState, key: &str) -> Result<()> {
+        let _guard = self.locks.lock(key).await;
+        fenced.remove_blob(key).await?;
+        self.disk.remove(key).with_context(|| format!("cannot delete {key}"))
+    }
+
+    /// The file of the newest version, fetched from another nimbus if need be.
+    pub async fn path(&self, key: &str) -> Result<PathBuf> {
+        if keys::check(key).is_ok() && self.sync(key).await? {
+            return Ok(self.disk.data_path(key));
+        }
+        Err(Exception::KeyNotFound.with(format!("no running nimbus holds the blob {key}")).into())
+    }
+
+    pub async fn read_conf(&self, id: &str) -> Result<Conf> {
+        let key = blob_key::conf(id);
+        java_serial::from_bytes(&self.read(&key).await?)
+            .with_context(|| format!("{key} is damaged"))
+    }
+
+    pub async fn read_code(&self, id: &str) -> Result<StormTopology> {
+        let key = blob_key::code(id);
+        java_serial::from_bytes(&self.read(&key).await?)
+            .with_context(|| format!("{key} is damaged"))
+    }
+
+    pub async fn write_conf(&self, fenced: &ClusterState, id: &str, conf: &Conf) -> Result<()> {
+        self.put(fenced, &blob_key::conf(id), Source::Bytes(java_serial::to_bytes(conf)), None)
+            .await
+    }
+
+    pub async fn write_code(
+        &self,
+        fenced: &ClusterState,
+        id: &str,
+        code: &StormTopology,
+    ) -> Result<()> {
+        self.put(fenced, &blob_key::code(id), Source::Bytes(java_serial::to_bytes(code)), None)
+            .await
+    }
+
+    async fn read(&self, key: &str) -> Result<Vec<u8>> {
+        tokio::fs::read(self.path(key).await?).await.with_context(|| format!("cannot read {key}"))
+    }
+
+    pub fn holds(&self, key: &str) -> bool {
+        self.disk.holds(key)
+    }
+}

@@ -1,0 +1,189 @@
+//! Keeps this nimbus's copies equal to the newest that any running nimbus holds.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use jstorm_common::cluster::{BlobHolder, Watch};
+use jstorm_common::nimbus_client::receive_blob;
+use jstorm_thrift::NimbusClient;
+use log::{info, warn};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{BlobStore, Source, keys};
+use crate::settings::Settings;
+
+const RETRY: Duration = Duration::from_secs(2);
+const RESYNC_PERIOD: Duration = Duration::from_secs(60);
+/// A frozen follower stays registered for a ZooKeeper session, and must not hold submits longer.
+const FOLLOWER_WAIT_MAX: Duration = Duration::from_secs(20);
+
+impl BlobStore {
+    /// Runs for as long as the nimbus does, leader or not, with one task for each blob.
+    pub async fn replicate(self: &Arc<Self>) {
+        let mut listing = self.cluster.watch_blob_keys();
+        let mut followed = HashMap::new();
+        loop {
+            if let Err(error) = self.follow_listed(&mut followed).await {
+                warn!("cannot bring the blob store up to date: {error:#}");
+                sleep(RETRY).await;
+                continue;
+            }
+            let _ = timeout(RESYNC_PERIOD, listing.changed()).await;
+        }
+    }
+
+    async fn follow_listed(
+        self: &Arc<Self>,
+        followed: &mut HashMap<String, AbortOnDropHandle<()>>,
+    ) -> Result<()> {
+        // A blob is listed before it is stored, so one stored after this line is not judged.
+        let mut unlisted = BTreeSet::from_iter(self.disk.keys());
+        let listed = BTreeSet::from_iter(self.cluster.blob_keys().await?);
+        unlisted.retain(|key| !listed.contains(key));
+        unlisted.extend(followed.extract_if(|key, _| !listed.contains(key)).map(|(key, _)| key));
+        for key in listed {
+            followed.entry(key).or_insert_with_key(|key| {
+                AbortOnDropHandle::new(tokio::spawn(self.clone().follow(key.clone())))
+            });
+        }
+        for key in unlisted {
+            let _guard = self.locks.lock(&key).await;
+            // Unless it has just been made again.
+            if self.disk.holds(&key) && self.cluster.blob_holders(&key).await?.is_empty() {
+                self.disk.remove(&key).with_context(|| format!("cannot delete {key}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn follow(self: Arc<Self>, key: String) {
+        if let Err(error) = keys::check(&key) {
+            return warn!("ignoring a node under /blobstore: {error}");
+        }
+        let mut holders = self.cluster.watch_blob_holders(&key);
+        loop {
+            match self.sync(&key).await {
+                Ok(_) => holders.changed().await,
+                Err(error) => {
+                    warn!("{error:#}");
+                    let _ = timeout(RETRY, holders.changed()).await;
+                }
+            }
+        }
+    }
+
+    /// Fetches the blob if another nimbus has a newer one, and registers as its holder.
+    /// Returns whether the blob exists and is held.
+    pub(super) async fn sync(&self, key: &str) -> Result<bool> {
+        let _guard = self.locks.lock(key).await;
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .cluster
+            .blob_holders(key)
+            .await?
+            .into_iter()
+            .partition(|holder| holder.address == self.address);
+        let registered = own.first().map(|holder| holder.sequence);
+        // A user's blob may have been deleted and made again meanwhile, and then numbers repeat.
+        let known = self
+            .disk
+            .sequence(key)
+            .filter(|_| registered.is_some() || !keys::owners(key).is_empty());
+        let newest = others.first().map(|holder| holder.sequence);
+        let sequence = match (newest.filter(|_| newest > known), self.disk.sequence(key)) {
+            (Some(newest), _) => {
+                self.fetch(key, others.iter().filter(|holder| holder.sequence == newest)).await?;
+                newest
+            }
+            (None, Some(sequence)) => sequence,
+            (None, None) if self.disk.holds(key) => {
+                // Left by a stock nimbus, and nobody has another copy to offer.
+                let sequence = self.cluster.blob_sequence(key).await?.unwrap_or(1);
+                self.disk.set_sequence(key, sequence)?;
+                sequence
+            }
+            (None, None) => return Ok(false),
+        };
+        let holder = BlobHolder { address: self.address.clone(), sequence };
+        if registered == Some(sequence) || self.cluster.register_blob_holder(key, &holder).await? {
+            return Ok(true);
+        }
+        self.disk.remove(key)?;
+        Ok(false)
+    }
+
+    async fn fetch(&self, key: &str, holders: impl Iterator<Item = &BlobHolder>) -> Result<()> {
+        let _permit = self.downloads.acquire().await?;
+        let mut outcome = Ok(());
+        for holder in holders {
+            outcome = self.fetch_from(key, holder).await;
+            if outcome.is_ok() {
+                info!("copied {key} from {}", holder.address);
+                break;
+            }
+        }
+        outcome.with_context(|| format!("cannot copy {key} from another nimbus"))
+    }
+
+    async fn fetch_from(&self, key: &str, holder: &BlobHolder) -> Result<()> {
+        let mut source = NimbusClient::connect(&holder.address, self.thrift).await?;
+        let scratch = self.disk.scratch()?;
+        receive_blob(&mut source, key, &scratch).await?;
+        let meta = source.get_blob_meta(key).await?.settable;
+        let staged = self.disk.stage(Source::Move(scratch.to_path_buf())).await?;
+        Ok(self.disk.install(key, staged, holder.sequence, Some(meta))?)
+    }
+
+    /// How many listed blobs this nimbus lacks.
+    pub async fn missing(&self) -> Result<usize> {
+        Ok(self.cluster.blob_keys().await?.iter().filter(|key| !self.disk.holds(key)).count())
+    }
+
+    /// Waits, for a bounded time, until every live follower holds `keys` and there are at least
+    /// `topology.min.replication.count` copies.
+    pub async fn await_copies(&self, keys: &[String], settings: &Settings) -> Result<()> {
+        let started = Instant::now();
+        let mut changes = None;
+        loop {
+            let followers = self.cluster.followers().await?;
+            if followers.is_empty() && settings.replicas_min <= 1 {
+                return Ok(());
+            }
+            let (mut too_few, mut lagging) = (false, BTreeSet::new());
+            for (key, mut holders) in keys
+                .iter()
+                .zip(try_join_all(keys.iter().map(|key| self.cluster.blob_holders(key))).await?)
+            {
+                holders.retain(|holder| Some(holder.sequence) >= self.disk.sequence(key));
+                too_few |= holders.len() < settings.replicas_min;
+                let addresses = followers.iter().map(|follower| &follower.address);
+                lagging
+                    .extend(addresses.filter(|address| {
+                        holders.iter().all(|holder| holder.address != **address)
+                    }));
+            }
+            let limit = settings.replication_wait.unwrap_or(Duration::MAX);
+            let limit = match (too_few, lagging.is_empty()) {
+                (false, true) => return Ok(()),
+                (false, false) => limit.min(FOLLOWER_WAIT_MAX),
+                (true, _) => limit,
+            };
+            let Some(left) = limit.checked_sub(started.elapsed()) else {
+                warn!(
+                    "going on although {keys:?} have too few copies; followers without them: {lagging:?}"
+                );
+                return Ok(());
+            };
+            match &mut changes {
+                None => {
+                    let holders = keys.iter().map(|key| self.cluster.watch_blob_holders(key));
+                    changes = Some(Watch::any(holders.chain([self.cluster.watch_followers()])));
+                }
+                Some(changes) => drop(timeout(left.min(RETRY), changes.changed()).await),
+            }
+        }
+    }
+}

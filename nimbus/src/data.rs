@@ -1,0 +1,42 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
+
+use jstorm_common::cluster::{ClusterState, now_secs};
+use jstorm_common::conf::Conf;
+use jstorm_common::local::LocalDir;
+use tokio::sync::watch;
+
+use crate::blobs::{BlobStore, Transfers};
+use crate::inbox::Inbox;
+use crate::leader::Leader;
+use crate::scheduler::Scheduler;
+use crate::settings::Settings;
+
+/// What a nimbus has for life, whether it leads or follows.
+pub struct NimbusData {
+    pub conf: Conf,
+    pub settings: Settings,
+    /// `host:port`, as others dial it.
+    pub address: String,
+    pub local: LocalDir,
+    pub cluster: ClusterState,
+    pub scheduler: Box<dyn Scheduler>,
+    pub blobs: Arc<BlobStore>,
+    pub transfers: Transfers,
+    pub inbox: Inbox,
+    /// Set while this nimbus leads and has taken over the cluster's state.
+    pub leader: watch::Sender<Option<Arc<Leader>>>,
+    pub started: Instant,
+    pub submitted: AtomicU32,
+}
+
+impl NimbusData {
+    pub fn uptime_secs(&self) -> i32 {
+        self.started.elapsed().as_secs() as i32
+    }
+
+    pub fn next_id(&self, name: &str) -> String {
+        format!("{name}-{}-{}", self.submitted.fetch_add(1, Ordering::Relaxed) + 1, now_secs())
+    }
+}

@@ -1,0 +1,304 @@
+//! TopologyAssign: gives the scheduler its input, claims the slots it picks and writes the assignment.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use jstorm_common::cluster::{
+    Assignment, AssignmentBackup, AssignmentKind, TaskId, Tasks, WorkerSlot, now_ms, now_secs,
+};
+use jstorm_common::conf::Conf;
+use jstorm_common::launch::Runtime;
+use jstorm_thrift::types::{StormTopology, TaskHeartbeat, TopologyTaskHbInfo};
+use log::{info, warn};
+
+use super::Leader;
+use super::hosts::supervisors_on;
+use super::running::Running;
+use super::supervisors::Supervisor;
+use crate::quota::{Quotas, Usage};
+use crate::scheduler::{Keep, Node, Request};
+use crate::topology::conf::{GROUP, ISOLATION};
+use crate::topology::{runtime, tasks};
+
+/// The slots that no other topology may be given. While a topology moves, it claims old and new.
+#[derive(Default)]
+pub struct Claim {
+    pub slots: Vec<Slot>,
+    group: Option<String>,
+    usage: Usage,
+}
+
+pub struct Slot {
+    pub node_id: String,
+    pub hostname: String,
+    pub port: u16,
+}
+
+impl Claim {
+    pub fn new(group: Option<String>, workers: &[WorkerSlot]) -> Self {
+        let mut claim = Self { slots: Vec::new(), group, usage: Usage::default() };
+        claim.add(workers);
+        claim
+    }
+
+    fn add(&mut self, workers: &[WorkerSlot]) {
+        let slot = |it: &WorkerSlot| Slot {
+            node_id: it.node_id.clone(),
+            hostname: it.hostname.clone(),
+            port: it.port,
+        };
+        self.slots.extend(workers.iter().map(slot));
+        self.usage = Usage::of(workers);
+    }
+}
+
+/// A request, and the supervisors that could serve it.
+pub struct Plan {
+    pub request: Request,
+    pub group: Option<String>,
+    pub use_old: bool,
+    supervisors: Vec<Arc<Supervisor>>,
+}
+
+impl Leader {
+    pub(super) async fn plan(
+        &self,
+        stored: &Conf,
+        code: &StormTopology,
+        tasks: Tasks,
+    ) -> Result<Plan> {
+        let (conf, runtime) = (self.data.conf.overlaid(stored), Runtime::of(stored)?);
+        let mut request = Request::new(&conf, code, tasks, runtime)?;
+        let mut supervisors = self.usable_supervisors().await?;
+        let needs_java = runtime::needs_java(code);
+        supervisors.retain(|_, it| {
+            runtime == Runtime::Jstorm || if needs_java { it.native_java } else { it.native }
+        });
+
+        let (isolation, mut isolated) = (conf.strings(ISOLATION)?, BTreeSet::new());
+        for host in &isolation {
+            isolated.extend(supervisors_on(host, &supervisors).await);
+        }
+        if !isolated.is_empty() {
+            supervisors.retain(|id, _| isolated.contains(id));
+        } else if !isolation.is_empty() {
+            warn!("no usable supervisor is on {isolation:?}, so {ISOLATION} is ignored");
+        }
+        for pin in &mut request.pins {
+            pin.nodes.retain(|id| supervisors.contains_key(id));
+            if let Some(host) = pin.host.as_ref().filter(|_| pin.nodes.is_empty()) {
+                pin.nodes = supervisors_on(host, &supervisors).await;
+            }
+        }
+        let (group, use_old) = (conf.string(GROUP)?, conf.bool_or("use.old.assignment", false)?);
+        Ok(Plan { request, group, use_old, supervisors: supervisors.into_values().collect() })
+    }
+
+    /// Places the topology without claiming anything.
+    pub(super) async fn rehearse(&self, id: &str, plan: &Plan) -> Result<()> {
+        self.schedule(&*self.claims.lock().await, id, plan).map(drop)
+    }
+
+    /// Places the topology `id` and claims its slots. Those of `successor_of` count as free.
+    pub(super) async fn reserve(
+        &self,
+        id: &str,
+        successor_of: Option<&str>,
+        plan: &Plan,
+    ) -> Result<Vec<WorkerSlot>> {
+        let mut claims = self.claims.lock().await;
+        let workers = self.schedule(&claims, successor_of.unwrap_or(id), plan)?;
+        claims
+            .entry(id.to_owned())
+            .or_insert_with(|| Claim::new(plan.group.clone(), &[]))
+            .add(&workers);
+        Ok(workers)
+    }
+
+    fn schedule(
+        &self,
+        claims: &HashMap<String, Claim>,
+        own: &str,
+        plan: &Plan,
+    ) -> Result<Vec<WorkerSlot>> {
+        let others = || claims.iter().filter(|(id, _)| *id != own).map(|(_, claim)| claim);
+        let nodes = nodes(&plan.supervisors, others());
+        let free: usize = nodes.iter().map(|node| node.free_ports.len()).sum();
+        let workers = self.data.scheduler.schedule(&plan.request, nodes)?;
+
+        let before = claims.get(own);
+        let reserved = self.data.settings.reserved_slots;
+        ensure!(
+            free >= workers.len() + reserved
+                || before.is_some_and(|before| workers.len() <= before.slots.len()),
+            "not enough free slots: {} wanted and {free} free, of which jstorm.reserve.workers holds back {reserved}",
+            workers.len()
+        );
+        if let Some(path) = &self.data.settings.group_file {
+            let in_group = |claim: &&Claim| claim.group == plan.group;
+            let before = before.filter(in_group).map(|claim| claim.usage).unwrap_or_default();
+            let others = others().filter(in_group).map(|claim| claim.usage).sum();
+            Quotas::read(path)?.check(
+                plan.group.as_deref(),
+                others,
+                before,
+                Usage::of(&workers),
+            )?;
+        }
+        Ok(workers)
+    }
+
+    /// Moves the workers at these indices to other slots, reserved ones if need be.
+    /// Returns the indices of those that found one.
+    pub(super) async fn relocate(
+        &self,
+        topology: &Running,
+        evicted: &[usize],
+    ) -> Result<Vec<usize>> {
+        let (id, state) = (&topology.id, topology.state());
+        let (conf, code) =
+            (self.data.blobs.read_conf(id).await?, self.data.blobs.read_code(id).await?);
+        let mut plan = self.plan(&conf, &code, Tasks::clone(&state.tasks)).await?;
+        plan.request.previous = state.assignment.workers.clone();
+        let workers = {
+            let mut claims = self.claims.lock().await;
+            let workers = self.data.scheduler.relocate(
+                &plan.request,
+                nodes(&plan.supervisors, claims.values()),
+                evicted,
+            );
+            if workers == plan.request.previous {
+                return Ok(Vec::new());
+            }
+            claims.entry(id.clone()).or_default().add(&workers);
+            workers
+        };
+        let moved = evicted
+            .iter()
+            .copied()
+            .filter(|index| workers[*index] != plan.request.previous[*index])
+            .collect();
+        self.assign(topology, workers, None).await?;
+        Ok(moved)
+    }
+
+    /// Places a running topology's tasks again, starting from where they are.
+    pub(super) fn start_from_current(plan: &mut Plan, topology: &Running, reassign: bool) {
+        plan.request.previous = topology.state().assignment.workers.clone();
+        plan.request.keep = match (plan.use_old, reassign) {
+            (true, _) => Keep::Everything,
+            (false, false) => Keep::Slots,
+            (false, true) => Keep::Nothing,
+        };
+    }
+
+    /// Writes the assignment. With a `change`, supervisors and workers load code and conf again.
+    pub(super) async fn assign(
+        &self,
+        topology: &Running,
+        workers: Vec<WorkerSlot>,
+        change: Option<AssignmentKind>,
+    ) -> Result<()> {
+        let (id, state) = (&topology.id, topology.state());
+        let old = &state.assignment;
+        let old_places: HashMap<_, _> = places(&old.workers).collect();
+        let moved: BTreeSet<_> = places(&workers)
+            .filter(|(task, place)| old_places.get(task) != Some(place))
+            .map(|(task, _)| task)
+            .collect();
+        let now = now_secs();
+        let started = |task| {
+            old.task_start_secs
+                .get(&task)
+                .filter(|_| !moved.contains(&task))
+                .copied()
+                .unwrap_or(now)
+        };
+        let assignment = Assignment {
+            kind: change.unwrap_or(old.kind),
+            timestamp_ms: if change.is_some() {
+                now_ms().max(old.timestamp_ms + 1)
+            } else {
+                old.timestamp_ms
+            },
+            master_code_dir: self.data.local.root().display().to_string(),
+            node_host: workers
+                .iter()
+                .map(|worker| (worker.node_id.clone(), worker.hostname.clone()))
+                .collect(),
+            task_start_secs: places(&workers).map(|(task, _)| (task, started(task))).collect(),
+            workers,
+        };
+        // A stock nimbus that takes over declares a task dead unless it finds a beat for it here.
+        let beats = assignment
+            .task_start_secs
+            .iter()
+            .map(|(task, start)| (*task, TaskHeartbeat::new(now, now - start)));
+        let beats = TopologyTaskHbInfo::new(
+            id.clone(),
+            tasks::master(&state.tasks).unwrap_or(0),
+            Some(beats.collect()),
+        );
+        self.cluster.set_task_beats(id, &beats).await?;
+        self.cluster.set_assignment(id, &assignment).await?;
+
+        info!(
+            "assigned {id}: {} workers, {} tasks new or moved",
+            assignment.workers.len(),
+            moved.len()
+        );
+        self.claims
+            .lock()
+            .await
+            .insert(id.clone(), Claim::new(state.base.group, &assignment.workers));
+        topology.state.lock().assignment = Arc::new(assignment.clone());
+        {
+            let (mut beats, now) = (topology.beats.lock(), Instant::now());
+            beats.track(state.tasks.keys().copied(), now);
+            moved
+                .iter()
+                .filter(|task| old_places.contains_key(task))
+                .for_each(|task| beats.moved(*task, now));
+        }
+        let backup = backup(assignment, &state.tasks);
+        if let Err(error) = self.cluster.set_assignment_backup(&topology.name, &backup).await {
+            warn!("use.old.assignment will not find the latest assignment of {id}: {error}");
+        }
+        Ok(())
+    }
+}
+
+pub fn backup(assignment: Assignment, tasks: &Tasks) -> AssignmentBackup {
+    let component_tasks =
+        tasks::by_component(tasks).into_iter().map(|(id, ids)| (id.to_owned(), ids)).collect();
+    AssignmentBackup { assignment, component_tasks }
+}
+
+fn places(workers: &[WorkerSlot]) -> impl Iterator<Item = (TaskId, (&str, u16))> {
+    workers.iter().flat_map(|worker| {
+        worker.tasks.iter().map(move |task| (*task, (worker.node_id.as_str(), worker.port)))
+    })
+}
+
+fn nodes<'a>(
+    supervisors: &[Arc<Supervisor>],
+    claims: impl Iterator<Item = &'a Claim>,
+) -> Vec<Node> {
+    let mut taken = HashMap::<_, BTreeSet<_>>::new();
+    for slot in claims.flat_map(|claim| &claim.slots) {
+        taken.entry(slot.node_id.as_str()).or_default().insert(slot.port);
+    }
+    let node = |supervisor: &Arc<Supervisor>| {
+        let (info, taken) =
+            (&supervisor.info, taken.remove(supervisor.info.id.as_str()).unwrap_or_default());
+        Node {
+            id: info.id.clone(),
+            host: info.host.clone(),
+            free_ports: &info.ports - &taken,
+            used: taken.len(),
+        }
+    };
+    supervisors.iter().map(node).collect()
+}

@@ -1,0 +1,212 @@
+//! One task for each topology, which compares it with ZooKeeper and does whatever is due.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+use jstorm_common::cluster::{self, AssignmentKind, ErrorKind, Status, TaskError, Tasks, Watch};
+use tokio::time::sleep;
+
+use super::Leader;
+use super::assign::Claim;
+use super::running::{Pending, Running, Timer};
+use crate::blobs::keys;
+use crate::topology::conf::{self, Profile};
+use crate::topology::tasks;
+
+const RETRY: Duration = Duration::from_secs(2);
+
+/// When to look again, if nothing else happens.
+pub type Next = Option<Duration>;
+
+impl Leader {
+    pub(super) fn spawn_driver(self: &Arc<Self>, topology: Arc<Running>) {
+        // Boxed, because a driver may start its successor's.
+        let driver: BoxFuture<()> = Box::pin(self.clone().drive(topology));
+        self.spawn(driver);
+    }
+
+    async fn drive(self: Arc<Self>, topology: Arc<Running>) {
+        // Stock's followers and topology masters write these nodes too.
+        let mut changes = self.cluster.watch_topology(&topology.id);
+        let mut watches_upgrade = false;
+        loop {
+            if !watches_upgrade && matches!(topology.status(), Status::Upgrading | Status::Rollback)
+            {
+                changes = Watch::any([changes, self.cluster.watch_upgrade(&topology.id)]);
+                watches_upgrade = true;
+            }
+            let name = self.names.lock(&topology.name).await;
+            if self.by_id(&topology.id).is_err() {
+                return;
+            }
+            let next = match self.reconcile(&topology).await {
+                Ok(next) => {
+                    topology.state.lock().complaint = None;
+                    next
+                }
+                Err(error) => {
+                    topology.complain(format!("{error:#}"));
+                    Some(RETRY)
+                }
+            };
+            drop(name);
+            if self.by_id(&topology.id).is_err() {
+                return;
+            }
+            tokio::select! {
+                () = changes.changed() => {}
+                () = topology.wake.notified() => {}
+                () = sleep(next.unwrap_or_default()), if next.is_some() => {}
+            }
+        }
+    }
+
+    async fn reconcile(self: &Arc<Self>, topology: &Running) -> Result<Next> {
+        let loaded = self.reload(topology).await?;
+        if !loaded.exists {
+            return self.erase(&topology.id).await.map(|()| None);
+        }
+        let state = topology.state();
+        // A stock leader leaves only the status and the wait.
+        let inherited = Timer::after(Duration::from_secs(state.base.delay_secs.max(0) as u64));
+        match (state.base.status, state.pending) {
+            (status, Some(Pending::Kill { timer, successor })) => {
+                if status != Status::Killed {
+                    self.record_kill(topology, timer, successor.clone()).await?;
+                }
+                if timer.left().is_none() {
+                    return self.remove(topology, successor.as_ref(), None).await.map(|()| None);
+                }
+                Ok(timer.left().or(Some(Duration::ZERO)))
+            }
+            (Status::Killed, _) => {
+                self.record_kill(topology, inherited, None).await.map(|()| Some(Duration::ZERO))
+            }
+            _ if let Some(trouble) = loaded.trouble => {
+                if topology.complain(format!("{trouble:#}")) {
+                    self.report(
+                        topology,
+                        TaskError::new(ErrorKind::Reported, format!("{trouble:#}")),
+                    )
+                    .await?;
+                }
+                Err(trouble)
+            }
+            (Status::Rebalancing, Some(Pending::Rebalance { timer, reassign, conf, inactive })) => {
+                if let Some(left) = timer.left() {
+                    return self.move_dead_workers(topology).await.map(|()| Some(left));
+                }
+                self.finish_rebalance(topology, &conf::parse(conf.as_deref())?, reassign, inactive)
+                    .await
+                    .map(|()| None)
+            }
+            (Status::Rebalancing, None) => {
+                let pending = Pending::Rebalance {
+                    timer: inherited,
+                    reassign: false,
+                    conf: None,
+                    inactive: false,
+                };
+                self.set_pending(topology, Some(pending)).await.map(|()| Some(Duration::ZERO))
+            }
+            (_, Some(Pending::Rebalance { .. })) => {
+                self.set_pending(topology, None).await.map(|()| Some(Duration::ZERO))
+            }
+            (_, None) if state.assignment.workers.is_empty() => {
+                self.place_anew(topology).await.map(|()| None)
+            }
+            (Status::Upgrading | Status::Rollback, None) => self.advance_upgrade(topology).await,
+            (Status::Active | Status::Inactive, None) => {
+                self.move_dead_workers(topology).await.map(|()| None)
+            }
+        }
+    }
+
+    async fn place_anew(&self, topology: &Running) -> Result<()> {
+        let (conf, code) = (
+            self.data.blobs.read_conf(&topology.id).await?,
+            self.data.blobs.read_code(&topology.id).await?,
+        );
+        let plan = self.plan(&conf, &code, Tasks::clone(&topology.state().tasks)).await?;
+        let workers = self.reserve(&topology.id, None, &plan).await?;
+        *topology.beats.lock() = Default::default();
+        self.assign(topology, workers, Some(AssignmentKind::Assign)).await
+    }
+
+    /// Stores an error about the topology as a whole, where `list` shows it.
+    pub(super) async fn report(&self, topology: &Running, error: TaskError) -> Result<()> {
+        let task = tasks::master(&topology.state().tasks).unwrap_or(1);
+        Ok(self.cluster.report_task_error(&topology.id, task, &error).await?)
+    }
+
+    /// Reads the topology's nodes again. One that is unreadable keeps its last good value.
+    pub(super) async fn reload_nodes(&self, topology: &Running) -> Result<Loaded> {
+        let (id, cluster) = (&topology.id, &self.cluster);
+        let (base, assignment, tasks, pending) = tokio::join!(
+            cluster.storm_base(id),
+            cluster.assignment(id),
+            cluster.tasks(id),
+            cluster.pending_request(id)
+        );
+        let (mut state, mut loaded) = (topology.state(), Loaded { exists: true, trouble: None });
+        match loaded.readable(base)? {
+            Some(Some(base)) => state.base = base,
+            Some(None) => loaded.exists = false,
+            None => {}
+        }
+        state.assignment = loaded
+            .readable(assignment)?
+            .map_or(state.assignment, |read| Arc::new(read.unwrap_or_default()));
+        state.tasks = loaded.readable(tasks)?.flatten().map_or(state.tasks, Arc::new);
+        state.pending = loaded.readable(pending)?.unwrap_or(state.pending);
+        state.damaged = loaded.trouble.is_some();
+
+        self.claims
+            .lock()
+            .await
+            .insert(id.clone(), Claim::new(state.base.group.clone(), &state.assignment.workers));
+        topology.beats.lock().track(state.tasks.keys().copied(), Instant::now());
+        *topology.state.lock() = state;
+        Ok(loaded)
+    }
+
+    async fn reload(&self, topology: &Running) -> Result<Loaded> {
+        let mut loaded = self.reload_nodes(topology).await?;
+        if let Err(trouble) = self.load_profile(topology).await {
+            let kept = "it is kept as it runs; start the nimbus that has its blobs, or kill it";
+            loaded.trouble = loaded.trouble.or(Some(anyhow::anyhow!("{trouble:#}; {kept}")));
+        }
+        Ok(loaded)
+    }
+
+    pub(super) async fn load_profile(&self, topology: &Running) -> Result<()> {
+        let conf = self.data.blobs.read_conf(&topology.id).await?;
+        topology.state.lock().profile = Some(Profile::read(&self.data.conf, &conf)?);
+        for key in keys::of_topology(&topology.id, &conf)? {
+            if !self.data.blobs.holds(&key) {
+                self.data.blobs.path(&key).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Loaded {
+    pub exists: bool,
+    /// Why nimbus must leave the topology alone until an operator acts.
+    trouble: Option<anyhow::Error>,
+}
+
+impl Loaded {
+    fn readable<T>(&mut self, read: cluster::Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(error @ cluster::Error::Unreadable { .. }) => {
+                self.trouble = Some(error.into());
+                Ok(None)
+            }
+            read => Ok(Some(read?)),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Hosts as operators name them: matching, the blacklist and draining.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use futures::future::join_all;
+use jstorm_common::address;
+use jstorm_common::cluster::Status;
+use jstorm_thrift::Exception;
+use log::info;
+
+use super::Leader;
+use super::supervisors::Supervisor;
+use crate::files::blocking;
+use crate::status::Event;
+
+/// Those of `known` that `wanted` means: the same name, or else the same address.
+pub async fn matching<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let (wanted, known) = (wanted.trim(), BTreeSet::from_iter(known));
+    if let Some(host) = known.iter().find(|host| host.eq_ignore_ascii_case(wanted)) {
+        return [*host].into();
+    }
+    let Some(address) = resolve(wanted).await else { return BTreeSet::new() };
+    let addresses = join_all(known.iter().map(|host| resolve(host)).collect::<Vec<_>>()).await;
+    known
+        .into_iter()
+        .zip(addresses)
+        .filter(|(_, own)| *own == Some(address))
+        .map(|(host, _)| host)
+        .collect()
+}
+
+async fn resolve(host: &str) -> Option<IpAddr> {
+    if let Ok(address) = host.parse() {
+        return Some(address);
+    }
+    let host = host.to_owned();
+    blocking(move || address::resolve(&host)).await.ok()
+}
+
+/// The ids of the supervisors on a host.
+pub async fn supervisors_on(
+    host: &str,
+    supervisors: &BTreeMap<String, Arc<Supervisor>>,
+) -> BTreeSet<String> {
+    let known: Vec<_> =
+        supervisors.values().map(|supervisor| supervisor.info.host.as_str()).collect();
+    let hosts = matching(host, known.into_iter()).await;
+    supervisors
+        .iter()
+        .filter(|(_, it)| hosts.contains(it.info.host.as_str()))
+        .map(|(id, _)| id.clone())
+        .collect()
+}
+
+impl Leader {
+    /// The live supervisors that are not on the blacklist.
+    pub(super) async fn usable_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
+        let blacklist = self.cluster.blacklist().await?;
+        let mut supervisors = self.supervisors.alive().await?;
+        supervisors.retain(|_, supervisor| !blacklist.contains(&supervisor.info.host));
+        Ok(supervisors)
+    }
+
+    /// The list holds hosts as supervisors spell them, since a stock nimbus compares only the text.
+    pub async fn add_to_blacklist(&self, host: &str) -> Result<()> {
+        ensure!(!host.trim().is_empty(), "name the host to blacklist");
+        let known = self.known_hosts(host).await?;
+        self.blacklist_all(if known.is_empty() { [host.trim().to_owned()].into() } else { known })
+            .await
+    }
+
+    async fn blacklist_all(&self, hosts: BTreeSet<String>) -> Result<()> {
+        let _editing = self.blacklist_edit.lock().await;
+        let mut blacklist = self.cluster.blacklist().await?;
+        blacklist.retain(|listed| !hosts.contains(listed));
+        blacklist.extend(hosts);
+        info!("the blacklist is now {blacklist:?}");
+        Ok(self.cluster.set_blacklist(&blacklist).await?)
+    }
+
+    pub async fn remove_from_blacklist(&self, host: &str) -> Result<()> {
+        let _editing = self.blacklist_edit.lock().await;
+        let blacklist = self.cluster.blacklist().await?;
+        let removed = matching(host, blacklist.iter().map(String::as_str)).await;
+        let left: Vec<_> =
+            blacklist.iter().filter(|listed| !removed.contains(listed.as_str())).cloned().collect();
+        info!("the blacklist is now {left:?}");
+        Ok(self.cluster.set_blacklist(&left).await?)
+    }
+
+    /// The hosts of supervisors and workers that `host` means.
+    async fn known_hosts(&self, host: &str) -> Result<BTreeSet<String>> {
+        let mut known: BTreeSet<_> =
+            self.supervisors.alive().await?.values().map(|it| it.info.host.clone()).collect();
+        for topology in self.topologies() {
+            known.extend(
+                topology.state().assignment.workers.iter().map(|worker| worker.hostname.clone()),
+            );
+        }
+        Ok(matching(host, known.iter().map(String::as_str))
+            .await
+            .into_iter()
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Blacklists the host and moves its workers elsewhere. Returns the topologies that moved.
+    pub async fn drain(&self, host: &str) -> Result<Vec<String>> {
+        let hosts = self.known_hosts(host).await?;
+        if hosts.is_empty() {
+            return Err(Exception::NotAlive
+                .with(format!("no supervisor runs on {host}; `jstorm list` shows the hosts"))
+                .into());
+        }
+        self.blacklist_all(hosts.clone()).await?;
+        let (mut moved, mut stuck) = (Vec::new(), Vec::new());
+        for name in self.names_with_workers_on(&hosts).await {
+            let Ok(topology) = self.hold(&name).await else { continue };
+            let workers = &topology.state().assignment.workers;
+            let evicted: Vec<_> = (0..workers.len())
+                .filter(|index| hosts.contains(&workers[*index].hostname))
+                .collect();
+            if evicted.is_empty() || topology.status() == Status::Killed {
+                continue;
+            }
+            let outcome = async {
+                topology.after(Event::Move)?;
+                let left = evicted.len() - self.relocate(&topology, &evicted).await?.len();
+                ensure!(left == 0, "no other slot suits {left} of the workers of {name}");
+                Ok(())
+            };
+            match outcome.await {
+                Ok(()) => moved.push(topology.id.clone()),
+                Err(error) => stuck.push(format!("{error:#}")),
+            }
+        }
+        ensure!(
+            stuck.is_empty(),
+            "{host} is blacklisted but not empty: {}; make room and drain it again",
+            stuck.join("; ")
+        );
+        Ok(moved)
+    }
+
+    /// From the claims, so that a submit which chose the host just before is waited for.
+    async fn names_with_workers_on(&self, hosts: &BTreeSet<String>) -> BTreeSet<String> {
+        let claims = self.claims.lock().await;
+        let on_hosts = claims
+            .iter()
+            .filter(|(_, claim)| claim.slots.iter().any(|slot| hosts.contains(&slot.hostname)));
+        on_hosts.map(|(id, _)| jstorm_common::cluster::topology_name(id).to_owned()).collect()
+    }
+}

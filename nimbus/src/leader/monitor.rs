@@ -1,0 +1,138 @@
+//! Takes the tasks' beats, and moves the workers that have fallen silent.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use jstorm_common::cluster::{ErrorKind, Status, TaskError};
+use jstorm_common::launch::Runtime;
+use jstorm_thrift::types::TopologyTaskHbInfo;
+use log::{debug, warn};
+use tokio::time::sleep;
+
+use super::Leader;
+use super::running::{Running, State};
+use super::supervisors::Supervisor;
+use crate::beats::Timeouts;
+use crate::topology::tasks;
+
+/// A pass this much overdue means that nimbus itself was stopped, and heard nothing.
+const STALL: Duration = Duration::from_secs(3);
+const STOCK_BEATS_MISSED: u32 = 3;
+
+impl Leader {
+    /// A beat that arrives after its topology's end is no fault of the sender's.
+    pub fn record_beats(&self, report: TopologyTaskHbInfo) {
+        if let (Ok(topology), Some(beats)) = (self.by_id(&report.topology_id), report.task_hbs) {
+            topology.beats.lock().record(beats, Instant::now());
+        }
+    }
+
+    pub fn note_tasks_stopped(&self, id: &str) {
+        if let Ok(topology) = self.by_id(id) {
+            topology.stopped.notify_one();
+        }
+    }
+
+    pub(super) async fn monitor(self: Arc<Self>) {
+        let settings = &self.data.settings;
+        let mut connection = self.cluster.watch_connection();
+        loop {
+            let due = Instant::now() + settings.monitor_period;
+            sleep(settings.monitor_period).await;
+            let supervisors = self
+                .supervisors
+                .alive()
+                .await
+                .inspect_err(|error| debug!("the monitor skips a pass: {error:#}"));
+            match supervisors {
+                Ok(supervisors) if !connection.take_change() && due.elapsed() < STALL => {
+                    for topology in self.topologies() {
+                        let suspected = !self.dead_workers(&topology, &supervisors).is_empty();
+                        topology.suspected.store(suspected, Relaxed);
+                        if suspected {
+                            topology.wake.notify_one();
+                        }
+                    }
+                }
+                // Supervisors have to register again, and workers to find us.
+                _ => *self.listening_since.lock() = Instant::now() + settings.abandoned_timeout,
+            }
+        }
+    }
+
+    pub(super) fn timeouts(&self, state: &State) -> Option<Timeouts> {
+        let (profile, settings) = (state.profile.as_ref()?, &self.data.settings);
+        let is_stock = profile.runtime == Runtime::Jstorm;
+        let missed_beats =
+            if is_stock { profile.beat_period * STOCK_BEATS_MISSED } else { Duration::ZERO };
+        Some(Timeouts {
+            launch: settings.launch_timeout,
+            task: profile.task_timeout,
+            abandoned: settings.abandoned_timeout.max(missed_beats),
+            listening_since: *self.listening_since.lock(),
+            relay: is_stock.then(|| tasks::master(&state.tasks)).flatten(),
+        })
+    }
+
+    /// As indices into the assignment.
+    fn dead_workers(
+        &self,
+        topology: &Running,
+        supervisors: &BTreeMap<String, Arc<Supervisor>>,
+    ) -> Vec<usize> {
+        let state = topology.state();
+        let judged = !state.damaged && state.base.status != Status::Killed;
+        let Some(timeouts) = self.timeouts(&state).filter(|_| judged) else { return Vec::new() };
+        let (workers, beats, now) =
+            (&state.assignment.workers, topology.beats.lock(), Instant::now());
+        let is_dead = |index: &usize| {
+            let worker = &workers[*index];
+            beats.is_worker_dead(worker, !supervisors.contains_key(&worker.node_id), &timeouts, now)
+        };
+        (0..workers.len()).filter(is_dead).collect()
+    }
+
+    /// Only those that the monitor has seen too, since a driver may be the first to wake after a stall.
+    pub(super) async fn confirmed_dead_workers(&self, topology: &Running) -> Result<Vec<usize>> {
+        if !topology.suspected.load(Relaxed) {
+            return Ok(Vec::new());
+        }
+        Ok(self.dead_workers(topology, &self.supervisors.alive().await?))
+    }
+
+    pub(super) async fn move_dead_workers(&self, topology: &Running) -> Result<()> {
+        let dead = self.confirmed_dead_workers(topology).await?;
+        if dead.is_empty() {
+            return Ok(());
+        }
+        let before = topology.state().assignment;
+        let moved = self.relocate(topology, &dead).await?;
+        let after = topology.state().assignment;
+        for &index in &moved {
+            let (old, new) = (&before.workers[index], &after.workers[index]);
+            let message = format!(
+                "the worker on {}:{} stopped reporting and was moved to {}:{}",
+                old.hostname, old.port, new.hostname, new.port
+            );
+            warn!("{}: {message}", topology.id);
+            if let Some(task) = old.tasks.first() {
+                self.cluster
+                    .report_task_error(
+                        &topology.id,
+                        *task,
+                        &TaskError::new(ErrorKind::TaskDead, message),
+                    )
+                    .await?;
+            }
+        }
+        let stuck = dead.len() - moved.len();
+        ensure!(
+            stuck == 0,
+            "{stuck} workers have stopped reporting, and no other slot suits them; add a supervisor or ports"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Changes the workers and the parallelism of a running topology.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jstorm_common::cluster::{self, AssignmentKind, ErrorKind, Status, TaskError};
+use jstorm_common::conf::Conf;
+use jstorm_thrift::types::{RebalanceOptions, StormTopology};
+
+use super::assign::Plan;
+use super::running::{Pending, Running, Timer};
+use super::{Leader, lifecycle};
+use crate::status::Event;
+use crate::topology::{conf, graph, tasks};
+
+/// A topology as a rebalance would leave it.
+struct Rescaled {
+    conf: Conf,
+    code: StormTopology,
+    plan: Plan,
+}
+
+impl Leader {
+    /// What cannot work is refused now, before any spout is paused for the wait.
+    pub async fn rebalance(&self, name: &str, options: RebalanceOptions) -> Result<()> {
+        let topology = self.hold(name).await?;
+        topology.after(Event::Rebalance)?;
+        let reassign = options.reassign.unwrap_or(false);
+        let changes = conf::rebalance_keys(&conf::parse(options.conf.as_deref())?);
+        let rehearsal = async {
+            self.rehearse(&topology.id, &self.rescale(&topology, &changes, reassign).await?.plan)
+                .await
+        };
+        rehearsal.await.with_context(|| format!("cannot rebalance {name}"))?;
+
+        let timer = Timer::after(lifecycle::wait(&topology, options.wait_secs));
+        let (conf, inactive) = (Some(changes.to_json()), topology.status() == Status::Inactive);
+        self.set_pending(&topology, Some(Pending::Rebalance { timer, reassign, conf, inactive }))
+            .await?;
+        self.apply(&topology, Event::Rebalance, timer.wait_secs).await?;
+        match timer.left() {
+            Some(_) => Ok(()),
+            None => self.finish_rebalance(&topology, &changes, reassign, inactive).await,
+        }
+    }
+
+    /// Every step may be repeated, so the request stays pending until the last.
+    pub(super) async fn finish_rebalance(
+        &self,
+        topology: &Running,
+        changes: &Conf,
+        reassign: bool,
+        inactive: bool,
+    ) -> Result<()> {
+        let id = &topology.id;
+        let placement = async {
+            let rescaled = self.rescale(topology, changes, reassign).await?;
+            let workers = self.reserve(id, None, &rescaled.plan).await?;
+            anyhow::Ok((rescaled, workers))
+        };
+        let outcome = match placement.await {
+            Ok((Rescaled { conf, code, plan }, workers)) => {
+                let before = topology.state().tasks;
+                let tasks = Arc::new(plan.request.tasks);
+                self.store_code(id, &conf, Some(&code)).await?;
+                self.cluster.set_tasks(id, &tasks).await?;
+                topology.state.lock().tasks = tasks.clone();
+                self.assign(topology, workers, Some(AssignmentKind::ScaleTopology)).await?;
+                for task in before.keys().filter(|task| !tasks.contains_key(task)) {
+                    self.cluster.remove_task_errors(id, *task).await?;
+                }
+                Ok(())
+            }
+            Err(error) if error.is::<cluster::Error>() => return Err(error),
+            Err(error) => {
+                // The slots went during the wait. The caller may have left, so `list` has to tell.
+                let error =
+                    error.context(format!("the rebalance of {} was called off", topology.name));
+                self.report(topology, TaskError::new(ErrorKind::Reported, format!("{error:#}")))
+                    .await?;
+                Err(error)
+            }
+        };
+        let resume = if inactive { Status::Inactive } else { Status::Active };
+        self.apply(topology, Event::Rebalanced { resume }, 0).await?;
+        self.set_pending(topology, None).await?;
+        outcome
+    }
+
+    async fn rescale(
+        &self,
+        topology: &Running,
+        changes: &Conf,
+        reassign: bool,
+    ) -> Result<Rescaled> {
+        let (stored, mut code) = (
+            self.data.blobs.read_conf(&topology.id).await?,
+            self.data.blobs.read_code(&topology.id).await?,
+        );
+        let conf = conf::rebalanced(&stored, changes, &code)?;
+        graph::settle_parallelism(&mut code, &conf)?;
+        let tasks = tasks::number(&code, &conf, &topology.state().tasks)?;
+        let mut plan = self.plan(&conf, &code, tasks).await?;
+        Self::start_from_current(&mut plan, topology, reassign);
+        Ok(Rescaled { conf, code, plan })
+    }
+}

@@ -1,0 +1,79 @@
+//! Sends each call where it can be answered: a follower passes the leader's calls on to it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use jstorm_thrift::{Call, Error, NimbusService, Service};
+use tokio::time::{Instant, timeout};
+
+use crate::data::NimbusData;
+use crate::service_handler::ServiceHandler;
+
+/// Any nimbus answers these from what it has itself.
+const LOCAL_CALLS: [&str; 7] = [
+    "getVersion",
+    "getNimbusConf",
+    "getStormRawConf",
+    "getBlobMeta",
+    "beginBlobDownload",
+    "downloadBlobChunk",
+    "listBlobs",
+];
+/// Long enough for an election, and for the winner to read the cluster's state.
+const LEADER_WAIT: Duration = Duration::from_secs(15);
+const LEADER_POLL: Duration = Duration::from_millis(100);
+
+pub struct Router {
+    data: Arc<NimbusData>,
+    handler: NimbusService<ServiceHandler>,
+}
+
+impl Router {
+    pub fn new(data: Arc<NimbusData>) -> Self {
+        Self { handler: NimbusService(ServiceHandler::new(data.clone())), data }
+    }
+
+    async fn route(&self, call: Call) -> Vec<u8> {
+        if LOCAL_CALLS.contains(&call.name()) {
+            return self.handler.dispatch(call).await;
+        }
+        let deadline = Instant::now() + LEADER_WAIT;
+        let mut term = self.data.leader.subscribe();
+        let refusal = loop {
+            let leader = term.borrow_and_update().clone();
+            if let Some(leader) = leader {
+                let lost = "nimbus lost the leadership during the call; `jstorm list` shows whether it took effect";
+                let interrupted = call.refuse(&Error::Failed(lost.to_owned()));
+                return leader
+                    .during_term(self.handler.dispatch(call))
+                    .await
+                    .unwrap_or(interrupted);
+            }
+            match self.data.cluster.leader().await {
+                Ok(Some(address)) if address != self.data.address => {
+                    match call.relay(&address, self.data.settings.thrift).await {
+                        Ok(reply) => return reply,
+                        Err(error) => {
+                            break format!(
+                                "this nimbus is a follower and cannot reach the leader: {error}"
+                            );
+                        }
+                    }
+                }
+                Ok(_) if Instant::now() < deadline => {
+                    drop(timeout(LEADER_POLL, term.changed()).await)
+                }
+                Ok(_) => break "no nimbus leads the cluster yet; try again shortly".to_owned(),
+                Err(error) => break error.to_string(),
+            }
+        };
+        call.refuse(&Error::Failed(refusal))
+    }
+}
+
+impl Service for Router {
+    fn dispatch(&self, call: Call) -> BoxFuture<'_, Vec<u8>> {
+        Box::pin(self.route(call))
+    }
+}

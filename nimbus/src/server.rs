@@ -1,0 +1,132 @@
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use jstorm_common::address;
+use jstorm_common::cluster::ClusterState;
+use jstorm_common::conf::Conf;
+use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
+use jstorm_thrift::Server;
+use log::{info, warn};
+use tokio::time::interval;
+use tokio_util::sync::CancellationToken;
+
+use crate::blobs::{BlobStore, Transfers};
+use crate::data::NimbusData;
+use crate::files::blocking;
+use crate::follower::Election;
+use crate::inbox::Inbox;
+use crate::listen::listen;
+use crate::quota::Quotas;
+use crate::router::Router;
+use crate::scheduler::{EvenScheduler, Scheduler};
+use crate::settings::Settings;
+
+/// One nimbus, leader or follower.
+pub struct NimbusServer {
+    data: Arc<NimbusData>,
+    thrift: Server,
+    election: Election,
+    container: Option<ContainerHeartbeat>,
+    _pid: PidFile,
+}
+
+impl NimbusServer {
+    /// Takes the port and the data directory, and stands for election once.
+    pub async fn start(conf: Conf, cluster: ClusterState) -> Result<Self> {
+        Self::start_with(conf, cluster, Box::new(EvenScheduler)).await
+    }
+
+    pub async fn start_with(
+        conf: Conf,
+        cluster: ClusterState,
+        scheduler: Box<dyn Scheduler>,
+    ) -> Result<Self> {
+        let settings = Settings::read(&conf)?;
+        if let Some(path) = &settings.group_file {
+            Quotas::read(path)?;
+        }
+        let host = address::advertised_by("nimbus", &conf)?;
+        let (thrift, port) =
+            listen(&conf, &host, "nimbus.thrift.port", 8627, settings.thrift.frame_bytes_max)?;
+        let (address, local) = (format!("{host}:{port}"), LocalDir::from_conf(&conf)?);
+        let pid = PidFile::acquire(local.nimbus_pids())?;
+        let container = ContainerHeartbeat::for_nimbus(&conf, &local)?;
+        let blob_folder =
+            conf.path("blobstore.dir")?.unwrap_or_else(|| local.root().to_owned()).join("blobs");
+        let blobs = Arc::new(BlobStore::open(
+            blob_folder,
+            cluster.clone(),
+            address.clone(),
+            settings.thrift,
+        )?);
+        let data = Arc::new(NimbusData {
+            transfers: Transfers::new(blobs.clone()),
+            inbox: Inbox::open(local.inbox())?,
+            leader: Default::default(),
+            started: Instant::now(),
+            submitted: 0.into(),
+            conf,
+            settings,
+            address,
+            local,
+            cluster,
+            scheduler,
+            blobs,
+        });
+        info!("nimbus listens at {}", data.address);
+        let mut election = Election::new(data.clone());
+        if let Err(error) = election.stand().await {
+            election.leave().await;
+            return Err(error);
+        }
+        Ok(Self { data, thrift, election, container, _pid: pid })
+    }
+
+    /// `host:port`, as clients dial it.
+    pub fn address(&self) -> &str {
+        &self.data.address
+    }
+
+    /// Serves until `shutdown`, and then hands the leadership over at once.
+    pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
+        let container = async {
+            match self.container {
+                Some(container) => container.run().await,
+                None => std::future::pending().await,
+            }
+        };
+        let duties = async {
+            tokio::join!(self.election.run(), self.data.blobs.replicate(), keep_house(&self.data))
+        };
+        let outcome = tokio::select! {
+            () = self.thrift.serve(Arc::new(Router::new(self.data.clone())), shutdown) => Ok(()),
+            error = container => Err(error),
+            _ = duties => unreachable!("a nimbus's duties have no end"),
+        };
+        self.election.leave().await;
+        info!("nimbus has stopped");
+        outcome
+    }
+}
+
+/// Gives up idle transfers, and uploads that were never submitted.
+async fn keep_house(data: &Arc<NimbusData>) {
+    let settings = &data.settings;
+    let (mut sessions, mut inbox) =
+        (interval(settings.session_expiry / 4), interval(settings.cleaner_period));
+    loop {
+        tokio::select! {
+            _ = sessions.tick() => {
+                data.inbox.expire_transfers(settings.session_expiry);
+                data.transfers.expire(settings.session_expiry);
+            }
+            _ = inbox.tick() => {
+                let data = data.clone();
+                if let Err(error) = blocking(move || data.inbox.remove_older_than(data.settings.inbox_expiry)).await {
+                    warn!("cannot clean the inbox: {error:#}");
+                }
+            }
+        }
+    }
+}

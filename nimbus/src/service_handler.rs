@@ -1,0 +1,357 @@
+//! The `Nimbus` service: turns each call's arguments and errors to and from the parts that do the work.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use jstorm_common::conf::Conf;
+use jstorm_thrift::types::*;
+use jstorm_thrift::{Exception, Nimbus, Result};
+use log::warn;
+
+use crate::VERSION;
+use crate::blobs::keys;
+use crate::data::NimbusData;
+use crate::errors::{no_supervisor, to_thrift};
+use crate::leader::{Batch, Leader, Submission};
+use crate::topology::{conf, system};
+
+pub struct ServiceHandler {
+    data: Arc<NimbusData>,
+}
+
+/// Answers with `work`'s outcome, in which `?` takes any error. One of no declared kind becomes
+/// the exception given, or else an application exception.
+macro_rules! answer {
+    ($work:expr) => {
+        async { anyhow::Ok($work) }.await.map_err(|error| to_thrift(error, None))
+    };
+    ($work:expr, or $exception:ident) => {
+        async { anyhow::Ok($work) }.await.map_err(|error| {
+            warn!("{error:#}");
+            to_thrift(error, Some(Exception::$exception))
+        })
+    };
+}
+
+impl ServiceHandler {
+    pub fn new(data: Arc<NimbusData>) -> Self {
+        Self { data }
+    }
+
+    fn leader(&self) -> anyhow::Result<Arc<Leader>> {
+        self.data
+            .leader
+            .borrow()
+            .clone()
+            .context("this nimbus has just lost the leadership; try again")
+    }
+
+    /// The stored conf and graph of a running topology.
+    async fn stored_conf(&self, id: &str) -> anyhow::Result<Conf> {
+        self.data.blobs.read_conf(&self.leader()?.by_id(id)?.id).await
+    }
+
+    async fn stored_code(&self, id: &str) -> anyhow::Result<StormTopology> {
+        self.data.blobs.read_code(&self.leader()?.by_id(id)?.id).await
+    }
+}
+
+impl Nimbus for ServiceHandler {
+    async fn submit_topology(
+        &self,
+        name: String,
+        location: Option<String>,
+        json_conf: String,
+        code: StormTopology,
+    ) -> Result<String> {
+        self.submit_topology_with_opts(name, location, json_conf, code, None).await
+    }
+
+    async fn submit_topology_with_opts(
+        &self,
+        name: String,
+        location: Option<String>,
+        json_conf: String,
+        code: StormTopology,
+        options: Option<SubmitOptions>,
+    ) -> Result<String> {
+        let inactive = options
+            .is_some_and(|options| options.initial_status == TopologyInitialStatus::INACTIVE);
+        answer!(
+            {
+                let upload = self.data.inbox.take(location.as_deref())?;
+                let conf = conf::parse(Some(&json_conf))?;
+                self.leader()?.submit(Submission { name, conf, code, inactive }, upload).await?
+            },
+            or TopologyAssign
+        )
+    }
+
+    async fn kill_topology(&self, name: String) -> Result<()> {
+        self.kill_topology_with_opts(name, None).await
+    }
+
+    async fn kill_topology_with_opts(
+        &self,
+        name: String,
+        options: Option<KillOptions>,
+    ) -> Result<()> {
+        answer!(self.leader()?.kill(&name, options.and_then(|options| options.wait_secs)).await?)
+    }
+
+    async fn activate(&self, name: String) -> Result<()> {
+        answer!(self.leader()?.set_active(&name, true).await?)
+    }
+
+    async fn deactivate(&self, name: String) -> Result<()> {
+        answer!(self.leader()?.set_active(&name, false).await?)
+    }
+
+    async fn rebalance(&self, name: String, options: Option<RebalanceOptions>) -> Result<()> {
+        answer!(self.leader()?.rebalance(&name, options.unwrap_or_default()).await?, or InvalidTopology)
+    }
+
+    async fn restart(&self, name: String, json_conf: Option<String>) -> Result<()> {
+        answer!(self.leader()?.restart(&name, conf::parse(json_conf.as_deref())?).await?, or TopologyAssign)
+    }
+
+    async fn update_topology(
+        &self,
+        name: String,
+        location: Option<String>,
+        json_conf: Option<String>,
+    ) -> Result<()> {
+        answer!(
+            {
+                let upload = self.data.inbox.take(location.as_deref())?;
+                self.leader()?.update(&name, upload, conf::parse(json_conf.as_deref())?).await?
+            },
+            or InvalidTopology
+        )
+    }
+
+    async fn metric_monitor(&self, name: String, options: MonitorOptions) -> Result<()> {
+        answer!(self.leader()?.set_monitored(&name, options.is_enable.unwrap_or(false)).await?)
+    }
+
+    async fn gray_upgrade(
+        &self,
+        name: String,
+        component: Option<String>,
+        workers: Option<Vec<String>>,
+        count: Option<i32>,
+    ) -> Result<()> {
+        let batch = Batch {
+            workers: workers.into_iter().flatten().collect(),
+            component,
+            count: count.unwrap_or(0),
+        };
+        answer!(self.leader()?.release_batch(&name, batch).await?)
+    }
+
+    async fn rollback_topology(&self, name: String) -> Result<()> {
+        answer!(self.leader()?.rollback(&name).await?)
+    }
+
+    async fn complete_upgrade(&self, name: String) -> Result<()> {
+        answer!(self.leader()?.complete_upgrade(&name).await?)
+    }
+
+    async fn update_task_heartbeat(&self, beats: TopologyTaskHbInfo) -> Result<()> {
+        answer!(self.leader()?.record_beats(beats))
+    }
+
+    async fn notify_this_topology_tasks_is_dead(&self, id: String) -> Result<()> {
+        answer!(self.leader()?.note_tasks_stopped(&id))
+    }
+
+    async fn set_host_in_black_list(&self, host: String) -> Result<()> {
+        answer!(self.leader()?.add_to_blacklist(&host).await?)
+    }
+
+    async fn remove_host_out_black_list(&self, host: String) -> Result<()> {
+        answer!(self.leader()?.remove_from_blacklist(&host).await?)
+    }
+
+    async fn drain_host(&self, host: String) -> Result<Vec<String>> {
+        answer!(self.leader()?.drain(&host).await?, or TopologyAssign)
+    }
+
+    async fn begin_file_upload(&self) -> Result<String> {
+        answer!(self.data.inbox.begin()?)
+    }
+
+    async fn begin_lib_upload(&self, location: String) -> Result<()> {
+        answer!(self.data.inbox.begin_lib(&location)?)
+    }
+
+    async fn upload_chunk(&self, location: String, chunk: Vec<u8>) -> Result<()> {
+        answer!(self.data.inbox.append(&location, chunk).await?)
+    }
+
+    async fn finish_file_upload(&self, location: String) -> Result<()> {
+        answer!(self.data.inbox.finish(&location)?)
+    }
+
+    async fn begin_file_download(&self, file: String) -> Result<String> {
+        answer!(self.data.transfers.begin_sending(self.data.inbox.read(&file)?)?)
+    }
+
+    async fn download_chunk(&self, session: String) -> Result<Vec<u8>> {
+        self.download_blob_chunk(session).await
+    }
+
+    async fn finish_file_download(&self, session: String) -> Result<()> {
+        answer!(self.data.transfers.end_download(&session))
+    }
+
+    async fn begin_create_blob(
+        &self,
+        key: String,
+        meta: Option<SettableBlobMeta>,
+    ) -> Result<String> {
+        answer!(self.data.transfers.begin_create(key, meta.unwrap_or_default()).await?)
+    }
+
+    async fn begin_update_blob(&self, key: String) -> Result<String> {
+        answer!(self.data.transfers.begin_update(key).await?)
+    }
+
+    async fn upload_blob_chunk(&self, session: String, chunk: Vec<u8>) -> Result<()> {
+        answer!(self.data.transfers.append(&session, chunk).await?)
+    }
+
+    async fn finish_blob_upload(&self, session: String) -> Result<()> {
+        answer!(self.data.transfers.finish(&self.leader()?.cluster, &session).await?)
+    }
+
+    async fn cancel_blob_upload(&self, session: String) -> Result<()> {
+        answer!(self.data.transfers.cancel(&session)?)
+    }
+
+    /// `finishBlobUpload` has done the work, so a client that stops in between leaves no stray blob.
+    async fn create_state_in_zookeeper(&self, key: String) -> Result<()> {
+        answer!(drop(self.data.blobs.path(&key).await?))
+    }
+
+    async fn get_blob_meta(&self, key: String) -> Result<ReadableBlobMeta> {
+        answer!(self.data.transfers.meta(&key).await?)
+    }
+
+    async fn set_blob_meta(&self, key: String, meta: SettableBlobMeta) -> Result<()> {
+        answer!(self.data.transfers.set_meta(&self.leader()?.cluster, &key, meta).await?)
+    }
+
+    async fn begin_blob_download(&self, key: String) -> Result<BeginDownloadResult> {
+        answer!(self.data.transfers.begin_download(&key).await?)
+    }
+
+    async fn download_blob_chunk(&self, session: String) -> Result<Vec<u8>> {
+        answer!(self.data.transfers.next_chunk(&session).await?)
+    }
+
+    async fn delete_blob(&self, key: String) -> Result<()> {
+        answer!({
+            let leader = self.leader()?;
+            let in_use = keys::owners(&key).into_iter().any(|id| leader.by_id(id).is_ok());
+            ensure!(!in_use, "{key} belongs to a running topology; kill that to delete it");
+            // A blob that no running nimbus holds can still be deleted.
+            if !leader.cluster.blob_keys().await?.contains(&key) {
+                return Err(Exception::KeyNotFound.with(format!("there is no blob {key}")).into());
+            }
+            self.data.blobs.remove(&leader.cluster, &key).await?
+        })
+    }
+
+    async fn list_blobs(&self, session: Option<String>) -> Result<ListBlobsResult> {
+        answer!(self.data.transfers.list(session).await?)
+    }
+
+    async fn get_blob_replication(&self, key: String) -> Result<i32> {
+        answer!(self.data.transfers.copies(&key).await?)
+    }
+
+    /// Every nimbus holds every blob, so the factor is only recorded.
+    async fn update_blob_replication(&self, key: String, replication: i32) -> Result<i32> {
+        self.set_blob_meta(key.clone(), SettableBlobMeta::new(replication)).await?;
+        self.get_blob_replication(key).await
+    }
+
+    async fn get_version(&self) -> Result<String> {
+        Ok(VERSION.to_owned())
+    }
+
+    async fn get_nimbus_conf(&self) -> Result<String> {
+        Ok(self.data.conf.masked().to_json())
+    }
+
+    /// A stock supervisor overwrites its own `storm.yaml` with any text but the empty one.
+    async fn get_storm_raw_conf(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
+    async fn get_supervisor_conf(&self, id: String) -> Result<String> {
+        answer!({
+            let supervisor =
+                self.data.cluster.supervisor(&id).await?.ok_or_else(|| no_supervisor(&id))?;
+            self.data.conf.overlaid(&supervisor.conf).masked().to_json()
+        })
+    }
+
+    async fn get_topology_conf(&self, id: String) -> Result<String> {
+        answer!(self.stored_conf(&id).await?.masked().to_json())
+    }
+
+    async fn get_cluster_info(&self) -> Result<ClusterSummary> {
+        answer!(self.leader()?.cluster_summary().await?)
+    }
+
+    async fn get_supervisor_workers(&self, host: String) -> Result<SupervisorWorkers> {
+        answer!(self.leader()?.workers_on_host(&host).await?)
+    }
+
+    async fn get_supervisor_workers_by_id(&self, id: String) -> Result<SupervisorWorkers> {
+        answer!(self.leader()?.workers_of_supervisor(&id).await?)
+    }
+
+    async fn get_topology_id(&self, name: String) -> Result<String> {
+        answer!(self.leader()?.by_name(&name)?.id.clone())
+    }
+
+    async fn get_topology_info(&self, id: String) -> Result<TopologyInfo> {
+        answer!({
+            let leader = self.leader()?;
+            leader.topology_info(&*leader.by_id(&id)?).await?
+        })
+    }
+
+    async fn get_topology_info_by_name(&self, name: String) -> Result<TopologyInfo> {
+        self.get_topology_info(self.get_topology_id(name).await?).await
+    }
+
+    async fn get_topology_tasks_to_supervisor_ids(
+        &self,
+        name: String,
+    ) -> Result<BTreeMap<i32, String>> {
+        answer!(self.leader()?.by_name(&name)?.supervisors_by_task())
+    }
+
+    async fn get_topology_workers_to_supervisor_ids(
+        &self,
+        name: String,
+    ) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
+        answer!(self.leader()?.by_name(&name)?.supervisors_by_host_and_port())
+    }
+
+    async fn get_topology(&self, id: String) -> Result<StormTopology> {
+        answer!(system::with_system_components(
+            self.stored_code(&id).await?,
+            conf::ackers(&self.stored_conf(&id).await?)?
+        ))
+    }
+
+    async fn get_user_topology(&self, id: String) -> Result<StormTopology> {
+        answer!(self.stored_code(&id).await?)
+    }
+}
