@@ -23,6 +23,7 @@ mod inbox;
 mod keyed_lock;
 mod leader;
 mod listen;
+mod metrics;
 mod quota;
 mod router;
 pub mod scheduler;

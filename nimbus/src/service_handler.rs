@@ -1,9 +1,10 @@
 //! The `Nimbus` service: turns each call's arguments and errors to and from the parts that do the work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use jstorm_common::cluster::now_ms;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::*;
 use jstorm_thrift::{Exception, Nimbus, Result};
@@ -14,6 +15,7 @@ use crate::blobs::keys;
 use crate::data::NimbusData;
 use crate::errors::{no_supervisor, to_thrift};
 use crate::leader::{Batch, Leader, Submission};
+use crate::metrics::{self, Scope};
 use crate::topology::{conf, system};
 
 pub struct ServiceHandler {
@@ -45,6 +47,12 @@ impl ServiceHandler {
             .borrow()
             .clone()
             .context("this nimbus has just lost the leadership; try again")
+    }
+
+    /// The leader, if it keeps metrics under this id. A killed topology's workers still report.
+    fn measured(&self, id: &str) -> anyhow::Result<Option<Arc<Leader>>> {
+        Ok(Some(self.leader()?)
+            .filter(|leader| metrics::is_daemon_id(id) || leader.by_id(id).is_ok()))
     }
 
     /// The stored conf and graph of a running topology.
@@ -353,5 +361,80 @@ impl Nimbus for ServiceHandler {
 
     async fn get_user_topology(&self, id: String) -> Result<StormTopology> {
         answer!(self.stored_code(&id).await?)
+    }
+
+    async fn report_worker_metrics(&self, report: WorkerReport) -> Result<i32> {
+        answer!({
+            let leader = self.measured(&report.topology_id)?;
+            leader.map_or(0, |leader| leader.metrics.report(report, now_ms()) as i32)
+        })
+    }
+
+    async fn register_metrics(
+        &self,
+        id: String,
+        names: BTreeSet<String>,
+    ) -> Result<BTreeMap<String, i64>> {
+        answer!(self.measured(&id)?.map(|_| metrics::metric_ids(names)).unwrap_or_default())
+    }
+
+    async fn upload_topology_metrics(&self, id: String, upload: TopologyMetric) -> Result<()> {
+        answer!(if let Some(leader) = self.measured(&id)? {
+            leader.metrics.upload(&id, upload, now_ms());
+        })
+    }
+
+    async fn delete_metric_meta(
+        &self,
+        id: String,
+        scope: i32,
+        metric_ids: Vec<String>,
+    ) -> Result<()> {
+        answer!(self.leader()?.metrics.delete(&id, Scope::numbered(scope)?, &metric_ids))
+    }
+
+    async fn get_topology_metrics(&self, id: String) -> Result<TopologyMetric> {
+        answer!(self.leader()?.metrics.summary(&id, now_ms()))
+    }
+
+    async fn get_metrics(&self, id: String, scope: i32) -> Result<Vec<MetricInfo>> {
+        answer!(self.leader()?.metrics.of_scope(&id, Scope::numbered(scope)?, now_ms()))
+    }
+
+    async fn get_summarized_topology_metrics(&self, id: String) -> Result<Vec<MetricInfo>> {
+        self.get_metrics(id, Scope::Topology as i32).await
+    }
+
+    async fn get_task_metrics(&self, id: String, component: String) -> Result<MetricInfo> {
+        answer!(self.leader()?.metrics.of_component_tasks(&id, &component, now_ms()))
+    }
+
+    async fn get_task_and_stream_metrics(&self, id: String, task: i32) -> Result<Vec<MetricInfo>> {
+        answer!(self.leader()?.metrics.of_task(&id, task, now_ms()))
+    }
+
+    async fn get_netty_metrics(&self, id: String) -> Result<MetricInfo> {
+        self.get_netty_metrics_by_host(id, String::new()).await
+    }
+
+    async fn get_netty_metrics_by_host(&self, id: String, host: String) -> Result<MetricInfo> {
+        answer!(self.leader()?.metrics.of_connections(&id, &host, None, now_ms()))
+    }
+
+    async fn get_paging_netty_metrics(
+        &self,
+        id: String,
+        host: String,
+        page: i32,
+    ) -> Result<MetricInfo> {
+        answer!(self.leader()?.metrics.of_connections(&id, &host, Some(page), now_ms()))
+    }
+
+    async fn get_netty_metric_size_by_host(&self, id: String, host: String) -> Result<i32> {
+        Ok(self
+            .get_netty_metrics_by_host(id, host)
+            .await?
+            .metrics
+            .map_or(0, |rows| rows.len() as i32))
     }
 }

@@ -150,6 +150,7 @@ impl Leader {
         }
         self.cluster.remove_topology(id).await?;
         self.topologies.lock().remove(id);
+        self.metrics.retain(|id| self.by_id(id).is_ok());
         self.claims.lock().await.remove(id);
         Ok(())
     }

@@ -37,11 +37,13 @@ pub use self::upgrade::Batch;
 use crate::data::NimbusData;
 use crate::errors::not_alive;
 use crate::keyed_lock::{KeyGuard, KeyedLock};
+use crate::metrics::Metrics;
 
 pub struct Leader {
     pub data: Arc<NimbusData>,
     /// Writes through this fail once another nimbus may lead.
     pub cluster: ClusterState,
+    pub metrics: Metrics,
     topologies: Mutex<BTreeMap<String, Arc<Running>>>,
     /// The slots of every topology, those still being submitted included, by id.
     claims: AsyncMutex<HashMap<String, Claim>>,
@@ -82,6 +84,7 @@ impl Leader {
             listening_since: Mutex::new(Instant::now() + data.settings.abandoned_timeout),
             data,
             cluster: fenced,
+            metrics: Metrics::default(),
             topologies: Mutex::default(),
             claims: AsyncMutex::default(),
             names: KeyedLock::default(),

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use jstorm_common::cluster::{self, TaskError, TaskId, now_secs};
+use jstorm_common::cluster::{self, TaskError, TaskId, now_ms, now_secs};
 use jstorm_thrift::types::*;
 
 use super::Leader;
-use super::hosts::supervisors_on;
+use super::hosts::{matching, supervisors_on};
 use super::running::Running;
 use super::supervisors::Supervisor;
 use crate::VERSION;
@@ -89,6 +89,7 @@ impl Leader {
                 tasks.iter().filter_map(|id| errors.get(id)).flatten().map(error_info).collect();
             (!found.is_empty()).then_some(found)
         };
+        let metrics = self.metrics.summary(&topology.id, now_ms());
         let state = topology.state();
         let components =
             by_component(&state.tasks).into_iter().map(|(name, ids)| ComponentSummary {
@@ -123,8 +124,6 @@ impl Leader {
                 errors: errors_of(&[*id]),
             }
         });
-        let none = || MetricInfo::new(BTreeMap::new());
-        let metrics = TopologyMetric::new(none(), none(), none(), none(), none(), none(), none());
         Ok(TopologyInfo {
             topology: summary,
             components: components.collect(),
@@ -141,10 +140,15 @@ impl Leader {
     pub async fn workers_of_supervisor(&self, id: &str) -> Result<SupervisorWorkers> {
         let supervisor =
             self.supervisors.alive().await?.remove(id).ok_or_else(|| no_supervisor(id))?;
-        let (mut workers, now) = (Vec::new(), now_secs());
+        let (mut workers, mut metrics, now) = (Vec::new(), BTreeMap::new(), now_secs());
         for topology in self.topologies() {
             let state = topology.state();
             for worker in state.assignment.workers.iter().filter(|worker| worker.node_id == id) {
+                let uploads = self.metrics.of_workers(&topology.id, worker.port, now_ms());
+                let addresses: Vec<_> = uploads.keys().map(String::as_str).collect();
+                for host in matching(&worker.hostname, addresses.into_iter()).await {
+                    metrics.insert(format!("{host}:{}", worker.port), uploads[host].clone());
+                }
                 let started = worker
                     .tasks
                     .iter()
@@ -163,11 +167,7 @@ impl Leader {
             }
         }
         workers.sort_by_key(|worker| worker.port);
-        Ok(SupervisorWorkers::new(
-            supervisor_summary(&supervisor, workers.len()),
-            workers,
-            BTreeMap::new(),
-        ))
+        Ok(SupervisorWorkers::new(supervisor_summary(&supervisor, workers.len()), workers, metrics))
     }
 }
 

@@ -1,0 +1,208 @@
+//! What the native workers of one topology have reported, and its sums in stock's form.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use jstorm_thrift::types::{MetricSample, TaskSamples};
+
+use super::rows::{Figure, Kind, Rows, Scope, metric_id};
+use super::series::{Moment, SILENCE_MS, Series, Tally, WINDOWS, period};
+
+const MINUTE_MS: i64 = 60_000;
+/// After this long no window can show a silent task.
+const FORGET_MS: i64 = 2 * 1000 * WINDOWS[WINDOWS.len() - 1] as i64;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    task: i32,
+    component: String,
+    kind: Kind,
+    group: String,
+    name: String,
+    stream: Option<String>,
+    source: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Reported {
+    began_ms: i64,
+    series: BTreeMap<Key, Series>,
+    bytes: usize,
+}
+
+impl Reported {
+    pub fn new(now_ms: i64) -> Self {
+        Self { began_ms: now_ms, series: BTreeMap::new(), bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Which of the topology's own minutes holds this time.
+    pub fn minute(&self, now_ms: i64) -> i64 {
+        period(0, self.age_ms(now_ms))
+    }
+
+    /// Grows to at most `bytes_max`, and returns how many samples that left out.
+    pub fn record(&mut self, task: TaskSamples, bytes_max: usize, now_ms: i64) -> usize {
+        let TaskSamples { incarnation, uptime_ms, .. } = task;
+        let age_ms = self.age_ms(now_ms);
+        let mut heard =
+            self.series.range(Key::all_of(task.task_id)).filter_map(|(_, series)| series.latest());
+        let known = heard.any(|last| last.incarnation == incarnation);
+        let past_ms = if known { 0 } else { uptime_ms.saturating_sub(age_ms) };
+        let now = Moment { incarnation, uptime_ms, age_ms, past_ms };
+        let mut left_out = BTreeSet::new();
+        for MetricSample { group, name, value, stream, source } in task.samples {
+            let (component, kind) = (task.component.clone(), Kind::of(&value));
+            let key = Key { task: task.task_id, component, kind, group, name, stream, source };
+            // A quarter is kept for the built-in counts, whatever names a topology invents.
+            let bytes_max = if key.stream.is_some() { bytes_max } else { bytes_max / 4 * 3 };
+            let entry = self.series.entry(key);
+            let growth = match &entry {
+                Entry::Occupied(known) => known.get().growth(&value),
+                Entry::Vacant(new) => {
+                    new.key().bytes() + Series::default().bytes() + Series::default().growth(&value)
+                }
+            };
+            if growth > 0 && self.bytes + growth > bytes_max {
+                left_out.insert(entry.key().clone());
+                continue;
+            }
+            let (key_bytes, known) = (entry.key().bytes(), matches!(entry, Entry::Occupied(_)));
+            let series = entry.or_default();
+            self.bytes -= if known { key_bytes + series.bytes() } else { 0 };
+            series.record(value, now);
+            self.bytes += key_bytes + series.bytes();
+        }
+        self.drop_unregistered(task.task_id, now, &left_out);
+        left_out.len()
+    }
+
+    pub fn forget_silent(&mut self, now_ms: i64) {
+        let age_ms = self.age_ms(now_ms);
+        let silent = |_: &Key, series: &mut Series| {
+            series.latest().is_none_or(|last| age_ms - last.age_ms > FORGET_MS)
+        };
+        self.bytes -= self
+            .series
+            .extract_if(.., silent)
+            .map(|(key, series)| key.bytes() + series.bytes())
+            .sum::<usize>();
+    }
+
+    /// Drops what the same run of a task reported earlier but not now.
+    fn drop_unregistered(&mut self, task: i32, now: Moment, left_out: &BTreeSet<Key>) {
+        let absent = |key: &Key, series: &mut Series| {
+            let earlier = |last: Moment| {
+                last.incarnation == now.incarnation && last.uptime_ms < now.uptime_ms
+            };
+            series.latest().is_some_and(earlier) && !left_out.contains(key)
+        };
+        let dropped = self.series.extract_if(Key::all_of(task), absent);
+        self.bytes -= dropped.map(|(key, series)| key.bytes() + series.bytes()).sum::<usize>();
+    }
+
+    /// The rows of a scope whose names are `wanted`.
+    pub fn rows(&self, id: &str, scope: Scope, now_ms: i64, wanted: &dyn Fn(&str) -> bool) -> Rows {
+        let age_ms = self.age_ms(now_ms);
+        let mut members: BTreeMap<(String, Kind), Vec<&Series>> = BTreeMap::new();
+        for (key, series) in &self.series {
+            if key.kind == Kind::Gauge
+                && series.latest().is_none_or(|last| age_ms - last.age_ms > SILENCE_MS)
+            {
+                continue;
+            }
+            let send_rate =
+                (key.stream.is_some() && key.name == "Emitted").then_some((Kind::Meter, "SendTps"));
+            for (kind, name) in [(key.kind, key.name.as_str())].into_iter().chain(send_rate) {
+                if let Some(name) = key.row_name(id, scope, kind, name).filter(|name| wanted(name))
+                {
+                    members.entry((name, kind)).or_default().push(series);
+                }
+            }
+        }
+        let row = |((name, kind), members): ((String, Kind), Vec<&Series>)| {
+            let (id, rates) = (metric_id(&name), members.iter().map(|series| series.rates(age_ms)));
+            let rates = rates.fold([0.0; 4], |sum, rates| {
+                std::array::from_fn(|index| sum[index] + rates[index])
+            });
+            let snapshot = |window: usize| {
+                let mut tally = Tally::default();
+                members
+                    .iter()
+                    .filter_map(|series| series.window(window, age_ms))
+                    .for_each(|part| tally.add(part));
+                let figure = match kind {
+                    Kind::Counter => Figure::Count(tally.count),
+                    Kind::Gauge => Figure::Reading(members[0].gauge()),
+                    Kind::Meter => Figure::Rates(rates),
+                    Kind::Histogram => Figure::Spread(&tally),
+                };
+                (WINDOWS[window], figure.snapshot(id, kind, self.stamp(window, age_ms)))
+            };
+            (name, (0..WINDOWS.len()).map(snapshot).collect())
+        };
+        members.into_iter().map(row).collect()
+    }
+
+    /// The clock minute in which the period shown ended, or the present one while the first runs.
+    fn stamp(&self, window: usize, age_ms: i64) -> i64 {
+        let ended_ms = match period(window, age_ms) {
+            0 => period(0, age_ms) * MINUTE_MS,
+            period => period * i64::from(WINDOWS[window]) * 1000,
+        };
+        (self.began_ms + ended_ms) / MINUTE_MS * MINUTE_MS
+    }
+
+    fn age_ms(&self, now_ms: i64) -> i64 {
+        (now_ms - self.began_ms).max(0)
+    }
+}
+
+impl Key {
+    fn all_of(task: i32) -> Range<Self> {
+        let empty = String::new;
+        let first = |task| Self {
+            task,
+            component: empty(),
+            kind: Kind::Counter,
+            group: empty(),
+            name: empty(),
+            stream: None,
+            source: None,
+        };
+        first(task)..first(task.saturating_add(1))
+    }
+
+    fn bytes(&self) -> usize {
+        let optional = [&self.stream, &self.source].into_iter().flatten();
+        [&self.component, &self.group, &self.name]
+            .into_iter()
+            .chain(optional)
+            .map(String::len)
+            .sum()
+    }
+
+    /// The row that this counts towards in a scope, if any.
+    fn row_name(&self, id: &str, scope: Scope, kind: Kind, name: &str) -> Option<String> {
+        let Self { task, component, group, .. } = self;
+        let place = match (scope, &self.stream) {
+            (Scope::Task, _) => format!("{component}@{task}@"),
+            // As in stock, readings are not added up.
+            _ if kind == Kind::Gauge => return None,
+            (Scope::Stream, Some(stream)) => format!("{component}@{task}@{stream}"),
+            (Scope::ComponentStream, Some(stream)) => format!("{component}@0@{stream}"),
+            (Scope::Component, _) => format!("{component}@0@"),
+            (Scope::Topology, _) => "@0".to_owned(),
+            _ => return None,
+        };
+        let source = self.source.as_ref().filter(|_| scope == Scope::Stream);
+        let name = source
+            .map_or_else(|| name.to_owned(), |source| format!("{source}.{name}"))
+            .replace('@', "");
+        Some(format!("{}{}@{id}@{place}@{group}@{name}", scope.letter(), kind.letter()))
+    }
+}

@@ -1,0 +1,193 @@
+//! One metric of one task: its total, its windows and its rates, from cumulative reports.
+
+use std::collections::BTreeMap;
+
+use jstorm_thrift::types::MetricValue;
+
+/// Stock's windows, in seconds.
+pub const WINDOWS: [i32; 4] = [60, 600, 7200, 86400];
+/// The time constants of the one, five and fifteen minute rates.
+const RATE_SECS: [f64; 3] = [60.0, 300.0, 900.0];
+/// A moved task's last report may arrive after its successor's first.
+const RUNS_REMEMBERED: usize = 3;
+/// A task that has not reported for this long is taken to do nothing.
+pub const SILENCE_MS: i64 = 15_000;
+const SERIES_BYTES: usize = 1024;
+/// A bucket may be in the total, in two periods of each window and in each remembered run.
+const BUCKET_BYTES: usize = 32 * (1 + 2 * WINDOWS.len() + RUNS_REMEMBERED);
+
+/// A count, and for a histogram how it is spread.
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    pub count: i64,
+    pub sum: f64,
+    pub buckets: BTreeMap<i64, i64>,
+}
+
+impl Tally {
+    fn of(value: MetricValue) -> Self {
+        match value {
+            MetricValue::Counter(count) | MetricValue::Meter(count) => {
+                Self { count, ..Self::default() }
+            }
+            MetricValue::Gauge(_) => Self::default(),
+            MetricValue::Histogram(spread) => Self {
+                count: spread.counts.values().fold(0, |total, &count| count.saturating_add(total)),
+                sum: spread.sum.0,
+                buckets: spread.counts,
+            },
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.sum += other.sum;
+        for (&value, &count) in &other.buckets {
+            let total = self.buckets.entry(value).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+
+    fn since(&self, earlier: &Self) -> Self {
+        let growth = |(&value, &count): (&i64, &i64)| {
+            let growth = count.saturating_sub(earlier.buckets.get(&value).copied().unwrap_or(0));
+            (growth > 0).then_some((value, growth))
+        };
+        Self {
+            count: self.count.saturating_sub(earlier.count),
+            sum: self.sum - earlier.sum,
+            buckets: self.buckets.iter().filter_map(growth).collect(),
+        }
+    }
+}
+
+/// When a sample was taken, by the task's clock and by ours.
+#[derive(Debug, Clone, Copy)]
+pub struct Moment {
+    pub incarnation: i64,
+    pub uptime_ms: i64,
+    /// Since the topology's first report, which is where its windows begin.
+    pub age_ms: i64,
+    /// In a task's first report, how long it had run before any window began. Otherwise zero.
+    pub past_ms: i64,
+}
+
+/// Which period of a window holds `age_ms`.
+pub fn period(window: usize, age_ms: i64) -> i64 {
+    age_ms / (i64::from(WINDOWS[window]) * 1000)
+}
+
+#[derive(Debug, Default)]
+struct Window {
+    period: i64,
+    open: Tally,
+    closed: Tally,
+}
+
+#[derive(Debug, Default)]
+pub struct Series {
+    total: Tally,
+    gauge: f64,
+    windows: [Window; WINDOWS.len()],
+    /// Per second. Unknown until some time has been measured.
+    rates: Option<[f64; 3]>,
+    began_ms: i64,
+    /// The latest report of each recent incarnation, newest last.
+    runs: Vec<(Moment, Tally)>,
+}
+
+impl Series {
+    /// Roughly the memory that this takes.
+    pub fn bytes(&self) -> usize {
+        SERIES_BYTES + self.total.buckets.len() * BUCKET_BYTES
+    }
+
+    /// How much more it could take after `value`.
+    pub fn growth(&self, value: &MetricValue) -> usize {
+        let MetricValue::Histogram(spread) = value else { return 0 };
+        spread.counts.keys().filter(|value| !self.total.buckets.contains_key(value)).count()
+            * BUCKET_BYTES
+    }
+
+    pub fn latest(&self) -> Option<Moment> {
+        self.runs.last().map(|(moment, _)| *moment)
+    }
+
+    pub fn record(&mut self, value: MetricValue, now: Moment) {
+        if self.runs.is_empty() {
+            self.began_ms = now.age_ms.saturating_sub(now.uptime_ms);
+        }
+        let (since_ms, before) =
+            match self.runs.iter().position(|(run, _)| run.incarnation == now.incarnation) {
+                Some(index) if self.runs[index].0.uptime_ms >= now.uptime_ms => return,
+                Some(index) => {
+                    let (moment, tally) = self.runs.remove(index);
+                    (moment.uptime_ms, tally)
+                }
+                None => Default::default(),
+            };
+        if let MetricValue::Gauge(reading) = value {
+            self.gauge = reading.0;
+        }
+        let tally = Tally::of(value);
+        let added = tally.since(&before);
+        self.total.add(&added);
+        self.add_to_rates(added.count, now.uptime_ms.saturating_sub(since_ms));
+        for (index, window) in self.windows.iter_mut().enumerate() {
+            window.advance(period(index, now.age_ms));
+            // A new leader hears a task's whole past at once, which is no part of a short window.
+            if now.past_ms <= i64::from(WINDOWS[index]) * 1000 {
+                window.open.add(&added);
+            }
+        }
+        self.runs.push((now, tally));
+        self.runs.drain(..self.runs.len().saturating_sub(RUNS_REMEMBERED));
+    }
+
+    /// As in stock: the last full period, or what there is so far while the first one runs.
+    pub fn window(&self, index: usize, age_ms: i64) -> Option<&Tally> {
+        let window = &self.windows[index];
+        match (period(index, age_ms) - 1).max(0) - window.period {
+            0 => Some(&window.open),
+            -1 => Some(&window.closed),
+            _ => None,
+        }
+    }
+
+    /// The one, five and fifteen minute rates and the mean rate, per second.
+    pub fn rates(&self, age_ms: i64) -> [f64; 4] {
+        let heard_ms = self.latest().map_or(0, |moment| moment.age_ms);
+        let idle_ms = (age_ms - heard_ms - SILENCE_MS).max(0);
+        let rate =
+            |index: usize| self.rates.map_or(0.0, |rates| rates[index]) * decay(idle_ms, index);
+        let lifetime_ms = (heard_ms + idle_ms).saturating_sub(self.began_ms).max(1);
+        [rate(0), rate(1), rate(2), self.total.count as f64 * 1000.0 / lifetime_ms as f64]
+    }
+
+    pub fn gauge(&self) -> f64 {
+        self.gauge
+    }
+
+    fn add_to_rates(&mut self, count: i64, span_ms: i64) {
+        if span_ms > 0 {
+            let recent = count as f64 * 1000.0 / span_ms as f64;
+            for (index, rate) in self.rates.get_or_insert([recent; 3]).iter_mut().enumerate() {
+                *rate = recent + (*rate - recent) * decay(span_ms, index);
+            }
+        }
+    }
+}
+
+fn decay(span_ms: i64, rate: usize) -> f64 {
+    (-span_ms as f64 / 1000.0 / RATE_SECS[rate]).exp()
+}
+
+impl Window {
+    fn advance(&mut self, period: i64) {
+        if period > self.period {
+            let ended = std::mem::take(&mut self.open);
+            self.closed = if period == self.period + 1 { ended } else { Tally::default() };
+            self.period = period;
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Rows that are kept as they were computed: stock's uploads, and each past minute of a topology.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use jstorm_thrift::types::{MetricSnapshot, TopologyMetric};
+
+use super::rows::{Row, Rows, Scope};
+
+/// Stock's length for the topology scope's history.
+pub const MINUTES_MAX: usize = 30;
+/// Uploads come in parts, so a row stays until it is replaced or this old.
+const ROW_LIFE_MS: i64 = 30 * 60_000;
+
+/// A row in a third of the memory that its map would take.
+#[derive(Debug)]
+struct Packed(Box<[(i32, MetricSnapshot)]>);
+
+#[derive(Debug, Default)]
+pub struct Uploaded {
+    latest: BTreeMap<(Scope, String), (Packed, i64)>,
+    latest_bytes: usize,
+    /// The topology scope, oldest first, with the size of each minute.
+    minutes: VecDeque<(Vec<(String, Packed)>, usize)>,
+}
+
+impl Uploaded {
+    pub fn bytes(&self) -> usize {
+        self.latest_bytes + self.minutes_bytes()
+    }
+
+    /// Grows to at most `bytes_max`, and returns how many rows that left out.
+    pub fn record(&mut self, upload: TopologyMetric, bytes_max: usize, now_ms: i64) -> usize {
+        self.remove_where(|_, _, stored_ms| now_ms - stored_ms > ROW_LIFE_MS);
+        let mut left_out =
+            self.add_minute(upload.topology_metric.metrics.unwrap_or_default(), bytes_max);
+        let scopes = [
+            (Scope::Component, upload.component_metric),
+            (Scope::Worker, upload.worker_metric),
+            (Scope::Task, upload.task_metric),
+            (Scope::ComponentStream, upload.comp_stream_metric.unwrap_or_default()),
+            (Scope::Stream, upload.stream_metric),
+            (Scope::Netty, upload.netty_metric),
+        ];
+        for (scope, info) in scopes {
+            for (name, row) in info.metrics.unwrap_or_default() {
+                let (row, key) = (Packed::new(row), (scope, name));
+                self.latest_bytes -=
+                    self.latest.remove(&key).map_or(0, |(old, _)| old.bytes(&key.1));
+                if self.latest_bytes + row.bytes(&key.1) > bytes_max - history_share(bytes_max) {
+                    left_out += 1;
+                } else {
+                    self.latest_bytes += row.bytes(&key.1);
+                    self.latest.insert(key, (row, now_ms));
+                }
+            }
+        }
+        left_out
+    }
+
+    /// Returns how many rows were left out.
+    pub fn add_minute(&mut self, rows: Rows, bytes_max: usize) -> usize {
+        let rows: Vec<_> = rows.into_iter().map(|(name, row)| (name, Packed::new(row))).collect();
+        let bytes = rows.iter().map(|(name, row)| row.bytes(name)).sum();
+        if rows.is_empty() || bytes > history_share(bytes_max) {
+            return rows.len();
+        }
+        self.minutes.push_back((rows, bytes));
+        while self.minutes.len() > MINUTES_MAX || self.minutes_bytes() > history_share(bytes_max) {
+            self.minutes.pop_front();
+        }
+        0
+    }
+
+    pub fn minutes(&self) -> impl DoubleEndedIterator<Item = Rows> {
+        self.minutes
+            .iter()
+            .map(|(rows, _)| rows.iter().map(|(name, row)| (name.clone(), row.unpack())).collect())
+    }
+
+    pub fn rows(&self, scope: Scope, wanted: &dyn Fn(&str) -> bool) -> Rows {
+        if scope == Scope::Topology {
+            return self
+                .minutes()
+                .next_back()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| wanted(name))
+                .collect();
+        }
+        let of_scope = self
+            .latest
+            .range((scope, String::new())..)
+            .take_while(|((other, _), _)| *other == scope);
+        let chosen = of_scope.filter(|((_, name), _)| wanted(name));
+        chosen.map(|((_, name), (row, _))| (name.clone(), row.unpack())).collect()
+    }
+
+    pub fn remove(&mut self, scope: Scope, metric_ids: &BTreeSet<i64>) {
+        let listed = |row: &Packed| {
+            row.0.iter().any(|(_, snapshot)| metric_ids.contains(&snapshot.metric_id))
+        };
+        self.remove_where(|other, row, _| other == scope && listed(row));
+    }
+
+    fn remove_where(&mut self, unwanted: impl Fn(Scope, &Packed, i64) -> bool) {
+        let removed = self
+            .latest
+            .extract_if(.., |(scope, _), (row, stored_ms)| unwanted(*scope, row, *stored_ms));
+        self.latest_bytes -= removed.map(|((_, name), (row, _))| row.bytes(&name)).sum::<usize>();
+    }
+
+    fn minutes_bytes(&self) -> usize {
+        self.minutes.iter().map(|(_, bytes)| bytes).sum()
+    }
+}
+
+pub fn history_share(bytes_max: usize) -> usize {
+    bytes_max / 8
+}
+
+impl Packed {
+    fn new(mut row: Row) -> Self {
+        // Raw values serve only to merge histograms, which the uploader has done.
+        for snapshot in row.values_mut().filter(|snapshot| snapshot.points.is_some()) {
+            (snapshot.points, snapshot.point_size) = (Some(Vec::new()), Some(0));
+        }
+        Self(row.into_iter().collect())
+    }
+
+    fn unpack(&self) -> Row {
+        self.0.iter().cloned().collect()
+    }
+
+    fn bytes(&self, name: &str) -> usize {
+        const ENTRY_BYTES: usize = 128;
+        ENTRY_BYTES + name.len() + size_of_val(&*self.0)
+    }
+}
