@@ -1,3 +1,5 @@
 //! An unchanged jar, from submit to kill, on real processes.
 
+mod clear_errors;
 mod on_stock;
+mod word_count;

@@ -76,22 +76,7 @@ impl ClusterBuilder {
     /// Starts everything, and waits until a topology can be submitted.
     pub fn start(self) -> Cluster {
         let mut cluster = self.prepare();
-        cluster.zookeeper.resume();
-        // Two nimbuses that start together race, and the first should lead.
-        let leaders = cluster.nimbuses.len().min(1);
-        (0..leaders).for_each(|index| cluster.start(Role::Nimbus, index));
-        let mut others: Vec<_> =
-            (leaders..cluster.nimbuses.len()).map(|n| (Role::Nimbus, n)).collect();
-        others.extend((0..cluster.supervisors.len()).map(|index| (Role::Supervisor, index)));
-        others.extend((0..cluster.drpc.len()).map(|index| (Role::Drpc, index)));
-        for (role, index) in &others {
-            cluster.nodes(*role)[*index].spawn();
-        }
-        others.into_iter().for_each(|(role, index)| cluster.wait_until_up(role, index));
-        if let Some(leader) = cluster.nimbuses.first().filter(|node| node.flavor == Flavor::Stock) {
-            // Stock takes calls for five seconds before it can serve them.
-            wait_until("stock's nimbus to lead", || leader.logs().contains(stock::LEADING));
-        }
+        cluster.start_all();
         cluster
     }
 
@@ -203,6 +188,26 @@ impl Cluster {
         let jdk = self.jdk.clone().unwrap_or_else(usual_jdk);
         self.nodes(role).push(Node { role, flavor, host, conf, jdk, home, daemon: None, sandbox });
         index
+    }
+
+    /// Starts a cluster that was only prepared.
+    pub fn start_all(&mut self) {
+        self.zookeeper.resume();
+        // Two nimbuses that start together race, and the first should lead.
+        let leaders = self.nimbuses.len().min(1);
+        (0..leaders).for_each(|index| self.start(Role::Nimbus, index));
+        let mut others: Vec<_> =
+            (leaders..self.nimbuses.len()).map(|n| (Role::Nimbus, n)).collect();
+        others.extend((0..self.supervisors.len()).map(|index| (Role::Supervisor, index)));
+        others.extend((0..self.drpc.len()).map(|index| (Role::Drpc, index)));
+        for (role, index) in &others {
+            self.nodes(*role)[*index].spawn();
+        }
+        others.into_iter().for_each(|(role, index)| self.wait_until_up(role, index));
+        if let Some(leader) = self.nimbuses.first().filter(|node| node.flavor == Flavor::Stock) {
+            // Stock takes calls for five seconds before it can serve them.
+            wait_until("stock's nimbus to lead", || leader.logs().contains(stock::LEADING));
+        }
     }
 
     /// Starts a node, or starts it again, and waits until the cluster knows it.

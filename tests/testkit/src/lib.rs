@@ -19,6 +19,7 @@ mod java;
 pub mod maven;
 mod node;
 mod process;
+pub mod python;
 pub mod release;
 mod sandbox;
 mod stock;

@@ -1,0 +1,19 @@
+<!-- Logging of the JVM that `jstorm jar` starts. jar_output.rs reads the marked lines. -->
+<configuration>
+  <appender name="stderr" class="ch.qos.logback.core.ConsoleAppender">
+    <target>System.err</target>
+    <encoder><pattern>[%p %c] %m%n</pattern></encoder>
+  </appender>
+  <appender name="marked" class="ch.qos.logback.core.ConsoleAppender">
+    <target>System.err</target>
+    <encoder><pattern>[submitter %p] %replace(%m){'\s+', ' '}%n%nopex</pattern></encoder>
+  </appender>
+  <logger name="backtype.storm.StormSubmitter" additivity="false"><appender-ref ref="marked"/></logger>
+  <logger name="backtype.storm.security.auth.ThriftClient" level="OFF"/>
+  <logger name="backtype.storm.utils" level="WARN"/>
+  <logger name="com.alibaba.jstorm" level="WARN"/>
+  <logger name="shade.storm" level="OFF"/>
+  <logger name="org.apache.zookeeper" level="OFF"/>
+  <logger name="org.apache.curator" level="OFF"/>
+  <root level="INFO"><appender-ref ref="stderr"/></root>
+</configuration>

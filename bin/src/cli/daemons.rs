@@ -1,0 +1,102 @@
+//! `nimbus`, `supervisor`, `drpc` and `worker`: each runs in the foreground until a signal.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use jstorm_common::cluster::ClusterState;
+use jstorm_common::conf::{Conf, Layers};
+use jstorm_common::{address, logging};
+use jstorm_nimbus::{DrpcServer, NimbusServer};
+use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::Exit;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Daemon {
+    Nimbus,
+    Supervisor,
+    Drpc,
+}
+
+impl Daemon {
+    pub fn name(self) -> &'static str {
+        match self {
+            Daemon::Nimbus => "nimbus",
+            Daemon::Supervisor => "supervisor",
+            Daemon::Drpc => "drpc",
+        }
+    }
+}
+
+pub async fn run(daemon: Daemon, layers: &Layers) -> Result<()> {
+    let (name, conf) = (daemon.name(), &layers.conf);
+    let log_dir = conf.require("jstorm.log.dir", Conf::path)?;
+    logging::to_file(&log_dir.join(format!("{name}.log")), true)?;
+    let source = layers.file.as_ref().map_or("the defaults".into(), |file| file.to_string_lossy());
+    log::info!("jstorm {} starts {name} with {source}", env!("CARGO_PKG_VERSION"));
+    layers.document.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+
+    // SIGHUP is left alone, since stock's scripts start daemons under nohup.
+    let shutdown = cancelled_by([SignalKind::terminate(), SignalKind::interrupt()])?;
+    match serve(daemon, conf, shutdown).await {
+        Ok(()) => log::info!("{name} has stopped"),
+        Err(error) => {
+            log::error!("{error:#}");
+            return Err(Exit(1).into());
+        }
+    }
+    Ok(())
+}
+
+async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Result<()> {
+    if daemon == Daemon::Drpc {
+        DrpcServer::bind(conf)?.run(shutdown).await;
+        return Ok(());
+    }
+    let Some(cluster) = shutdown.run_until_cancelled(ClusterState::connect_waiting(conf)).await
+    else {
+        return Ok(());
+    };
+    let cluster = cluster?;
+    let serving = async {
+        if daemon == Daemon::Nimbus {
+            return NimbusServer::start(conf.clone(), cluster.clone()).await?.run(shutdown).await;
+        }
+        let launcher = Arc::new(ProcessLauncher::new(std::env::current_exe()?));
+        let options = supervisor_options(conf)?;
+        Supervisor::start(conf.clone(), cluster.clone(), launcher, options)
+            .await?
+            .run(shutdown)
+            .await
+    };
+    let outcome = serving.await;
+    cluster.close().await;
+    outcome
+}
+
+pub fn supervisor_options(conf: &Conf) -> Result<SupervisorOptions> {
+    Ok(SupervisorOptions {
+        host: address::advertised_by("supervisor", conf)?,
+        java_bridge: true,
+        ..SupervisorOptions::default()
+    })
+}
+
+pub fn worker() -> Result<()> {
+    anyhow::bail!("this build has no native worker")
+}
+
+pub fn cancelled_by(signals: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in signals {
+        let (mut arrivals, token) = (signal(kind)?, token.clone());
+        tokio::spawn(async move {
+            arrivals.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
+}

@@ -1,0 +1,197 @@
+//! `jar`: runs a class with stock's client library, which uploads and submits by itself.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use jstorm_common::cluster::{self, ClusterState};
+use jstorm_common::conf::Conf;
+use jstorm_common::java_home::{ApiJars, Java, write_jvm_conf};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::arguments::Arguments;
+use super::jar_output::{Event, Failure, JarOutput};
+use super::{Exit, flowing, terminal};
+
+const ROOT_KEY: &str = "storm.zookeeper.root";
+const SILENCE: Duration = Duration::from_millis(100);
+
+#[derive(Args)]
+pub struct Submit {
+    /// Wait until the topology is flowing or has failed, for at most this long
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "240")]
+    pub wait: Option<u32>,
+    /// The jar, its main class, and the class's own arguments
+    #[arg(value_names = ["JAR", "CLASS"], num_args = 2.., required = true, trailing_var_arg = true)]
+    pub program: Vec<String>,
+}
+
+pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<()> {
+    let jar = std::path::absolute(&submit.program[0])?;
+    ensure_is_jar(&jar)?;
+    let java = Java::find(conf)?;
+    let conf_dir = conf.require("jstorm.conf.dir", Conf::path)?;
+    let class_path = class_path(vec![jar.clone(), conf_dir], arguments, conf)?;
+    let (jvm_conf, no_zookeeper) = with_root_in_effect(conf).await?;
+
+    let mut options = arguments.options.clone();
+    let tag = flowing::Tag::new();
+    options.extend(submit.wait.map(|_| tag.option()));
+    let options: Vec<_> = options.iter().map(|option| url_encoded(option)).collect();
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let logback = scratch.path().join("logback.xml");
+    fs::write(&logback, include_str!("client_logback.xml"))?;
+
+    let mut command = Command::new(&java.program);
+    command.args(write_jvm_conf(&jvm_conf, scratch.path())?);
+    command.arg(format!("-Dstorm.jar={}", jar.display()));
+    command.arg(format!("-Dstorm.options={}", options.join(",")));
+    command.arg(format!("-Dlogback.configurationFile={}", logback.display()));
+    command.arg(format!("-Djava.library.path={}", conf.string_or("java.library.path", "")?));
+    if !arguments.exclude_jars.is_empty() {
+        command.arg(format!("-Dexclude.jars={}", arguments.exclude_jars.join(",")));
+    }
+    command.args(std::env::var("STORM_JAR_JVM_OPTS").unwrap_or_default().split_whitespace());
+    command.arg("-cp").arg(class_path).args(&submit.program[1..]);
+    let child = command.stderr(Stdio::piped()).kill_on_drop(true).spawn();
+    let mut child = child.with_context(|| format!("cannot run {}", java.program.display()))?;
+
+    match relay_output(&mut child).await?.end() {
+        Ok(warning) => warning.iter().for_each(|warning| log::warn!("{warning}")),
+        Err(Failure::Refused(reason)) => bail!(terminal::harmless(&reason)),
+        Err(Failure::NoNimbus) => bail!(
+            "no nimbus leads the cluster at {}; start `jstorm nimbus`, or check {ROOT_KEY}",
+            jvm_conf.string_or(ROOT_KEY, "")?
+        ),
+        Err(Failure::NoZooKeeper) => {
+            return Err(no_zookeeper.unwrap_or(anyhow!("ZooKeeper stopped answering; try again")));
+        }
+    }
+    let status = child.wait().await?;
+    let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    ensure!(status == 0, Exit(status as u8));
+    match submit.wait {
+        Some(seconds) => flowing::wait(&tag, Duration::from_secs(seconds.into()), conf).await,
+        None => Ok(()),
+    }
+}
+
+/// The JVM's settings. A class may never need ZooKeeper, as when it runs a `LocalCluster`, so
+/// failing to reach it is only returned, and the JVM is told not to try for long.
+async fn with_root_in_effect(conf: &Conf) -> Result<(Conf, Option<anyhow::Error>)> {
+    match ClusterState::connect(conf).await {
+        Ok(cluster) => {
+            let conf = conf.clone().with(ROOT_KEY, cluster.root());
+            cluster.close().await;
+            Ok((conf, None))
+        }
+        Err(error @ cluster::Error::Unreachable { .. }) => {
+            let root = conf.string_or(ROOT_KEY, "/storm")?;
+            let conf = conf.clone().with(ROOT_KEY, root).with("storm.zookeeper.retry.times", 0);
+            Ok((conf.with("storm.zookeeper.connection.timeout", 2000), Some(error.into())))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Shows the JVM's standard error until it exits, and passes SIGTERM on to it.
+async fn relay_output(child: &mut Child) -> Result<JarOutput> {
+    let pid = child.id().context("the JVM has no pid")?;
+    let mut stderr = BufReader::new(child.stderr.take().context("the JVM has no stderr")?);
+    let mut terminations = signal(SignalKind::terminate())?;
+    let (mut output, mut line, mut upload) = (JarOutput::default(), Vec::new(), None::<Upload>);
+    let mut open = true;
+    while open {
+        let event = tokio::select! {
+            read = stderr.read_until(b'\n', &mut line) => {
+                open = read? > 0;
+                output.read(&String::from_utf8_lossy(&std::mem::take(&mut line)))
+            }
+            _ = terminations.recv() => {
+                kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
+                None
+            }
+            () = tokio::time::sleep(SILENCE) => {
+                // A process that the JVM left behind may hold the pipe open.
+                open = child.try_wait()?.is_none();
+                upload.iter().for_each(Upload::refresh);
+                output.pause()
+            }
+        };
+        for event in event.into_iter().chain(if open { None } else { output.pause() }) {
+            match event {
+                Event::Show(text) => _ = std::io::stderr().write_all(text.as_bytes()),
+                Event::UploadStarted(jar) => upload = Upload::start(pid, &jar),
+                Event::UploadEnded => upload = None,
+                Event::Submitted(name) => {
+                    terminal::print(format_args!("Finished submitting topology: {name}"))?;
+                }
+            }
+        }
+    }
+    Ok(output)
+}
+
+/// Stock's client reports no progress, so the bar follows how much the JVM has read.
+struct Upload {
+    pid: u32,
+    read_before: u64,
+    bar: ProgressBar,
+}
+
+impl Upload {
+    fn start(pid: u32, jar: &str) -> Option<Upload> {
+        let bar = terminal::upload_bar(fs::metadata(jar).ok()?.len());
+        bar.tick();
+        Some(Upload { pid, read_before: bytes_read(pid)?, bar })
+    }
+
+    fn refresh(&self) {
+        let read = bytes_read(self.pid).unwrap_or(0).saturating_sub(self.read_before);
+        self.bar.set_position(read.min(self.bar.length().unwrap_or(0)));
+    }
+}
+
+fn bytes_read(pid: u32) -> Option<u64> {
+    let counters = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
+    counters.lines().find_map(|line| line.strip_prefix("rchar: "))?.parse().ok()
+}
+
+pub fn ensure_is_jar(jar: &Path) -> Result<()> {
+    let file = File::open(jar).with_context(|| format!("cannot read {}", jar.display()))?;
+    let archive = zip::ZipArchive::new(std::io::BufReader::new(file));
+    archive.map(drop).map_err(|_| anyhow!("{} is not a jar; build or copy it again", jar.display()))
+}
+
+/// `entries`, then JStorm's jars less `--exclude-jars`, then `--include-jars`.
+pub fn class_path(mut entries: Vec<PathBuf>, arguments: &Arguments, conf: &Conf) -> Result<String> {
+    let is_excluded = |jar: &PathBuf| {
+        let name = jar.file_name().unwrap_or_default().to_string_lossy();
+        arguments.exclude_jars.iter().any(|word| !word.is_empty() && name.contains(word))
+    };
+    entries.extend(ApiJars::find(conf)?.jars.into_iter().filter(|jar| !is_excluded(jar)));
+    entries.extend(arguments.include_jars.iter().cloned());
+    let joined =
+        std::env::join_paths(entries).context("a class path cannot hold a path with `:`")?;
+    Ok(joined.to_string_lossy().into_owned())
+}
+
+fn url_encoded(text: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'.' | b'-' | b'_' => char::from(byte).into(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}

@@ -1,0 +1,88 @@
+//! Runs one verb. Its result goes to standard output, and everything else to standard error.
+
+mod arguments;
+mod blobstore;
+mod check;
+mod conf_file;
+mod conf_value;
+mod daemons;
+mod flowing;
+mod jar;
+mod jar_output;
+mod list;
+mod list_json;
+mod local;
+mod manage;
+mod session;
+mod terminal;
+mod zktool;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use jstorm_common::conf::Layers;
+use jstorm_common::logging;
+
+use arguments::{Arguments, Verb};
+use daemons::Daemon;
+
+/// Ends the command with a status whose cause has been shown already.
+#[derive(Debug)]
+struct Exit(u8);
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "exit status {}", self.0)
+    }
+}
+
+impl std::error::Error for Exit {}
+
+pub fn main() -> ExitCode {
+    let outcome = Arguments::from_command_line().and_then(|arguments| match arguments.verb {
+        Verb::Worker => daemons::worker(),
+        _ => start(arguments),
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Exit(status) = error.downcast().unwrap_or_else(|error| {
+        terminal::note(format_args!("jstorm: {error:#}"));
+        Exit(1)
+    });
+    ExitCode::from(status)
+}
+
+fn start(arguments: Arguments) -> Result<()> {
+    let layers = Layers::load(arguments.config.as_deref(), &arguments.options)?;
+    let serves =
+        matches!(arguments.verb, Verb::Nimbus | Verb::Supervisor | Verb::Drpc | Verb::Local(_));
+    let mut runtime = if serves {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        logging::warnings_to_stderr();
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(run(&arguments, &layers));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(arguments: &Arguments, layers: &Layers) -> Result<()> {
+    let conf = &layers.conf;
+    match &arguments.verb {
+        Verb::Nimbus => daemons::run(Daemon::Nimbus, layers).await,
+        Verb::Supervisor => daemons::run(Daemon::Supervisor, layers).await,
+        Verb::Drpc => daemons::run(Daemon::Drpc, layers).await,
+        Verb::Worker => unreachable!("a worker runs without a storm.yaml"),
+        Verb::Local(local) => local::run(local, arguments, layers).await,
+        Verb::Check { daemons } => check::run(daemons, layers).await,
+        Verb::Jar(submit) => jar::run(submit, arguments, conf).await,
+        Verb::List(list) => list::run(list, conf).await,
+        Verb::Manage(request) => manage::run(request, conf).await,
+        Verb::Blobstore(action) => blobstore::run(action, conf).await,
+        Verb::Zktool { action, target } => zktool::run(*action, target, conf).await,
+        Verb::Localconfvalue { key } => conf_value::run(key, layers),
+        Verb::Classpath => terminal::print(jar::class_path(Vec::new(), arguments, conf)?),
+    }
+}
