@@ -110,7 +110,18 @@ impl Launch {
         LocalDir::new(&self.local_dir).topology(&self.topology_id)
     }
 
+    /// The worker's log, or with another suffix than `.log` a file beside it.
+    pub fn log_file(&self, suffix: &str) -> PathBuf {
+        worker_file(&self.log_dir, &self.topology_id, self.port, suffix)
+    }
+
     pub fn worker_dir(&self) -> WorkerDir {
         LocalDir::new(&self.local_dir).worker(&self.worker_id)
     }
+}
+
+/// `<logs>/<name>/<name>-worker-<port><suffix>`
+pub fn worker_file(log_dir: &Path, topology_id: &str, port: u16, suffix: &str) -> PathBuf {
+    let name = crate::cluster::topology_name(topology_id);
+    log_dir.join(name).join(format!("{name}-worker-{port}{suffix}"))
 }

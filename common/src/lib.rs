@@ -9,3 +9,4 @@ pub mod java_serial;
 pub mod launch;
 pub mod local;
 pub mod nimbus_client;
+pub mod worker_jvm;

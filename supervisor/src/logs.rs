@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use jstorm_common::cluster::topology_name;
+pub use jstorm_common::launch::worker_file;
 use log::warn;
 
 use crate::daemon::blocking;
@@ -12,12 +12,6 @@ use crate::daemon::blocking;
 const TAIL_BYTES: u64 = 3 << 10;
 /// Beyond this the output moves to `.1`, so a chatty worker takes about twice as much disk.
 const OUTPUT_BYTES_MAX: u64 = 100 << 20;
-
-/// `<logs>/<name>/<name>-worker-<port><suffix>`
-pub fn worker_file(log_dir: &Path, topology_id: &str, port: u16, suffix: &str) -> PathBuf {
-    let name = topology_name(topology_id);
-    log_dir.join(name).join(format!("{name}-worker-{port}{suffix}"))
-}
 
 /// A file that is appended to, and how much of it is old.
 pub struct Appended {

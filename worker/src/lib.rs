@@ -1,4 +1,7 @@
 //! The native worker: runs the tasks of one slot.
+//!
+//! [`run`] follows the cluster state and drives the [`engine`], which hands each task to the host
+//! of its language and reaches other workers through the transport.
 
 pub mod engine;
 pub mod rust;
@@ -7,3 +10,20 @@ pub mod multilang;
 mod transport;
 pub mod tuple;
 pub mod wiring;
+mod heartbeats;
+mod hosts;
+#[cfg(feature = "java")]
+mod java;
+mod process;
+mod refresh_connections;
+mod run;
+
+pub use self::process::run_process;
+pub use self::run::run;
+
+/// Whether this build can run Java components.
+#[cfg(feature = "java")]
+pub const HAS_JAVA_BRIDGE: bool = !java::BRIDGE_CLASSES.is_empty();
+/// Whether this build can run Java components.
+#[cfg(not(feature = "java"))]
+pub const HAS_JAVA_BRIDGE: bool = false;

@@ -58,12 +58,15 @@ impl Backoff {
     /// Takes a round that lasted `took`, and returns the pause before the next.
     pub fn observe(&mut self, polled: Polled, took: Duration, now: Instant) -> Duration {
         let slow = took >= SLOW_HIT * polled.hits.max(1);
-        self.slow_rounds_left = if slow { QUICK_ROUNDS } else { self.slow_rounds_left.saturating_sub(1) };
+        self.slow_rounds_left =
+            if slow { QUICK_ROUNDS } else { self.slow_rounds_left.saturating_sub(1) };
         let patience = self.patience();
         if polled.hits > 0 {
             let empty_calls = polled.misses_before_hit;
             self.patience = match self.quiet.take() {
-                Some(quiet) if empty_calls > 0 => quiet.empty_calls.saturating_add(empty_calls).saturating_mul(2),
+                Some(quiet) if empty_calls > 0 => {
+                    quiet.empty_calls.saturating_add(empty_calls).saturating_mul(2)
+                }
                 Some(_) => self.patience / 2,
                 None => self.patience - self.patience / 64,
             }
@@ -100,7 +103,11 @@ mod tests {
         for _ in 0..60 {
             backoff.observe(DRY, Duration::ZERO, now);
         }
-        backoff.observe(Polled { hits: 1, misses_before_hit: 7, ran_dry: false }, Duration::ZERO, now);
+        backoff.observe(
+            Polled { hits: 1, misses_before_hit: 7, ran_dry: false },
+            Duration::ZERO,
+            now,
+        );
         assert!(backoff.patience() > 1000);
     }
 }

@@ -29,7 +29,10 @@ pub struct Batch {
 pub enum Payload {
     Bytes(Vec<u8>),
     /// Values that stay in their host's memory, with an estimate of their size in bytes.
-    Heap { values: Box<dyn Any + Send>, bytes: usize },
+    Heap {
+        values: Box<dyn Any + Send>,
+        bytes: usize,
+    },
 }
 
 impl Batch {

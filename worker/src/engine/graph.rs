@@ -54,8 +54,14 @@ pub struct Subscriber {
 
 impl Graph {
     pub fn new(topology: &StormTopology, conf: &Conf) -> anyhow::Result<Self> {
-        let spouts = topology.spouts.iter().map(|(name, spout)| (name, true, &spout.spout_object, &spout.common));
-        let bolts = topology.bolts.iter().map(|(name, bolt)| (name, false, &bolt.bolt_object, &bolt.common));
+        let spouts = topology
+            .spouts
+            .iter()
+            .map(|(name, spout)| (name, true, &spout.spout_object, &spout.common));
+        let bolts = topology
+            .bolts
+            .iter()
+            .map(|(name, bolt)| (name, false, &bolt.bolt_object, &bolt.common));
         let mut graph = Self { components: BTreeMap::new() };
         for (name, is_spout, object, common) in spouts.chain(bolts) {
             let component = Component::new(name, is_spout, object, common)?;
@@ -87,7 +93,9 @@ impl Graph {
                         input.component_id
                     )
                 })?;
-            stream.subscribers.push(Subscriber { component: bolt.to_owned(), grouping: grouping.clone() });
+            stream
+                .subscribers
+                .push(Subscriber { component: bolt.to_owned(), grouping: grouping.clone() });
         }
         Ok(())
     }
@@ -95,9 +103,13 @@ impl Graph {
     /// A Java grouping or a Java multilang codec can only be called from a Java task.
     fn keep_shells_that_need_java_in_the_jvm(&mut self, conf: &Conf) -> anyhow::Result<()> {
         for component in self.components.values_mut().filter(|c| c.language == Language::Shell) {
-            let codec = component.conf.string(MULTILANG_SERIALIZER_KEY)?.or(conf.string(MULTILANG_SERIALIZER_KEY)?);
-            let java_grouping =
-                component.subscribers().any(|s| matches!(s.grouping, types::Grouping::CustomSerialized(_)));
+            let codec = component
+                .conf
+                .string(MULTILANG_SERIALIZER_KEY)?
+                .or(conf.string(MULTILANG_SERIALIZER_KEY)?);
+            let java_grouping = component
+                .subscribers()
+                .any(|s| matches!(s.grouping, types::Grouping::CustomSerialized(_)));
             if java_grouping || codec.is_some_and(|codec| codec != JSON_SERIALIZER) {
                 component.language = Language::Java;
             }
@@ -118,7 +130,9 @@ impl Graph {
                     postorder.push(component.name.clone());
                 } else if seen.insert(&component.name) {
                     stack.push((component, true));
-                    stack.extend(component.subscribers().map(|s| (&self.components[&s.component], false)));
+                    stack.extend(
+                        component.subscribers().map(|s| (&self.components[&s.component], false)),
+                    );
                 }
             }
         }
@@ -129,22 +143,45 @@ impl Graph {
 }
 
 impl Component {
-    fn new(name: &str, is_spout: bool, object: &ComponentObject, common: &ComponentCommon) -> anyhow::Result<Self> {
+    fn new(
+        name: &str,
+        is_spout: bool,
+        object: &ComponentObject,
+        common: &ComponentCommon,
+    ) -> anyhow::Result<Self> {
         let language = match object {
             ComponentObject::Shell(_) => Language::Shell,
-            ComponentObject::JavaObject(object) if object.full_class_name == RUST_COMPONENT_CLASS => Language::Rust,
+            ComponentObject::JavaObject(object)
+                if object.full_class_name == RUST_COMPONENT_CLASS =>
+            {
+                Language::Rust
+            }
             _ => Language::Java,
         };
         let conf = match common.json_conf.as_deref() {
             None | Some("null") => Conf::default(),
-            Some(json) => Conf::from_json(json).with_context(|| format!("the conf of component {name}"))?,
+            Some(json) => {
+                Conf::from_json(json).with_context(|| format!("the conf of component {name}"))?
+            }
         };
         let streams = common
             .streams
             .iter()
-            .map(|(name, info)| Stream { name: name.clone(), fields: info.output_fields.clone(), subscribers: Vec::new() })
+            .map(|(name, info)| Stream {
+                name: name.clone(),
+                fields: info.output_fields.clone(),
+                subscribers: Vec::new(),
+            })
             .collect();
-        Ok(Self { name: name.to_owned(), is_spout, language, object: object.clone(), conf, streams, rank: 0 })
+        Ok(Self {
+            name: name.to_owned(),
+            is_spout,
+            language,
+            object: object.clone(),
+            conf,
+            streams,
+            rank: 0,
+        })
     }
 
     fn subscribers(&self) -> impl Iterator<Item = &Subscriber> {

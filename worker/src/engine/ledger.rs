@@ -100,7 +100,10 @@ impl AckRecord {
 pub(crate) fn combine(records: &mut Vec<AckRecord>) {
     records.dedup_by(|next, kept| {
         // Acks that cancel out stay apart, because zero would read as a fail.
-        let merges = next.root == kept.root && next.is_plain_ack() && kept.is_plain_ack() && next.edges != kept.edges;
+        let merges = next.root == kept.root
+            && next.is_plain_ack()
+            && kept.is_plain_ack()
+            && next.edges != kept.edges;
         if merges {
             kept.edges ^= next.edges;
         }
@@ -121,7 +124,14 @@ impl Outcome {
 
 impl Ledger {
     pub fn new(task: TaskId, timeout: Duration, now: Instant) -> Self {
-        Self { task, timeout, born: now, entries: Vec::new(), free: Vec::new(), outcomes: Vec::new() }
+        Self {
+            task,
+            timeout,
+            born: now,
+            entries: Vec::new(),
+            free: Vec::new(),
+            outcomes: Vec::new(),
+        }
     }
 
     pub fn set_timeout(&mut self, timeout: Duration) {
@@ -138,7 +148,12 @@ impl Ledger {
         let slot = match self.free.pop() {
             Some(slot) => slot as usize,
             None if self.entries.len() < 1 << SLOT_BITS => {
-                self.entries.push(Entry { edges: 0, opened_ms: 0, generation: fastrand::u32(..), state: State::Closed });
+                self.entries.push(Entry {
+                    edges: 0,
+                    opened_ms: 0,
+                    generation: fastrand::u32(..),
+                    state: State::Closed,
+                });
                 self.entries.len() - 1
             }
             None => return None,
@@ -208,7 +223,8 @@ impl Ledger {
 
     fn fail_opened_before(&mut self, limit_ms: u64) {
         let is_due = |entry: &Entry| entry.state == State::Open && entry.opened_ms < limit_ms;
-        let mut due: Vec<usize> = (0..self.entries.len()).filter(|&slot| is_due(&self.entries[slot])).collect();
+        let mut due: Vec<usize> =
+            (0..self.entries.len()).filter(|&slot| is_due(&self.entries[slot])).collect();
         // Spouts replay in the order they are told.
         due.sort_by_key(|&slot| self.entries[slot].opened_ms);
         for slot in due {
@@ -252,7 +268,8 @@ mod tests {
             let root = ledger.lease().unwrap();
             assert_eq!(root.task(), 131_071);
             let edges: Vec<u64> = (0..dice.usize(1..12)).map(|_| dice.u64(1..)).collect();
-            let mut records: Vec<_> = edges.iter().map(|&edge| AckRecord::ack(root, edge)).collect();
+            let mut records: Vec<_> =
+                edges.iter().map(|&edge| AckRecord::ack(root, edge)).collect();
             for child in 1..edges.len() {
                 records[dice.usize(..child)].edges ^= edges[child];
             }
@@ -272,7 +289,10 @@ mod tests {
         let now = Instant::now();
         let mut ledger = Ledger::new(1, TIMEOUT, now);
         let root = ledger.lease().unwrap();
-        ledger.apply(&[AckRecord::fail(root), AckRecord::ack(root, 5), AckRecord::open(root, 5)], now);
+        ledger.apply(
+            &[AckRecord::fail(root), AckRecord::ack(root, 5), AckRecord::open(root, 5)],
+            now,
+        );
         assert_eq!(ended(&mut ledger), [(root, false)]);
     }
 
@@ -290,7 +310,8 @@ mod tests {
 
         let new = ledger.lease().unwrap();
         assert_eq!(new.slot(), old.slot());
-        ledger.apply(&[AckRecord::open(new, 5), AckRecord::ack(old, 5), AckRecord::fail(old)], later);
+        ledger
+            .apply(&[AckRecord::open(new, 5), AckRecord::ack(old, 5), AckRecord::fail(old)], later);
         assert_eq!(ended(&mut ledger), []);
         ledger.fail_open();
         assert_eq!(ended(&mut ledger), [(new, false)]);
@@ -299,7 +320,8 @@ mod tests {
     #[test]
     fn combining_never_turns_acks_into_a_fail() {
         let root = Root(1 << 46);
-        let mut records = vec![AckRecord::ack(root, 3), AckRecord::ack(root, 5), AckRecord::ack(root, 6)];
+        let mut records =
+            vec![AckRecord::ack(root, 3), AckRecord::ack(root, 5), AckRecord::ack(root, 6)];
         combine(&mut records);
         assert_eq!(records, [AckRecord::ack(root, 6), AckRecord::ack(root, 6)]);
     }

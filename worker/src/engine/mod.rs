@@ -20,14 +20,15 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jstorm_common::cluster::TaskId;
+use jstorm_common::cluster::{Status, TaskId};
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 pub use self::backoff::Polled;
 pub use self::batch::{BATCH_BYTES_MAX, BATCH_TUPLES_MAX, Batch, Payload, TUPLE_BYTES_MAX};
 pub use self::graph::{Component, Graph, Language, RUST_COMPONENT_CLASS, Stream, Subscriber};
-pub use self::ledger::{AckRecord, Outcome, Root};
 pub(crate) use self::ledger::Ledger;
+pub use self::ledger::{AckRecord, Outcome, Root};
 use self::pacer::Pacer;
 pub use self::plan::{Placement, Plan, Route, Rule, Slot};
 pub(crate) use self::reports::Reports;
@@ -54,6 +55,8 @@ pub(crate) struct Shared {
     pub router: Router,
     pub reports: Reports,
     pacer: Arc<Pacer>,
+    /// Nothing once the topology is gone.
+    status: Mutex<Option<Status>>,
 }
 
 /// Something that the rest of the cluster should hear of.
@@ -71,7 +74,6 @@ pub struct Engine {
     plan: Arc<Plan>,
     tasks: BTreeMap<TaskId, Arc<Task>>,
     links: Vec<Arc<Link>>,
-    active: bool,
     /// Spouts are held until every worker is ready for the layout, or until this time.
     held_until: Option<Instant>,
     ever_released: bool,
@@ -79,11 +81,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(plan: Plan, active: bool, listener: TcpListener, host: Arc<dyn Host>) -> anyhow::Result<Self> {
+    pub fn start(
+        plan: Plan,
+        status: Status,
+        listener: TcpListener,
+        host: Arc<dyn Host>,
+    ) -> anyhow::Result<Self> {
         let plan = Arc::new(plan);
         let slots = plan.conf.int_or::<u32>("topology.executor.receive.buffer.size", 1024)?;
         let window = slots.max(1) as usize * WINDOW_UNIT_BYTES;
-        let shared = Arc::new(Shared { router: Router::default(), reports: Reports::default(), pacer: Pacer::spawn()? });
+        let shared = Arc::new(Shared {
+            router: Router::default(),
+            reports: Reports::default(),
+            pacer: Pacer::spawn()?,
+            status: Mutex::new(Some(status)),
+        });
         let mut engine = Self {
             transport: Transport::start(&plan, window, listener, shared.clone())?,
             shared,
@@ -92,7 +104,6 @@ impl Engine {
             plan: plan.clone(),
             tasks: BTreeMap::new(),
             links: Vec::new(),
-            active,
             held_until: None,
             ever_released: false,
             prepared: 0,
@@ -115,8 +126,8 @@ impl Engine {
         self.tasks.get(&task).is_none_or(|task| task.ready_for().is_some())
     }
 
-    pub fn set_active(&mut self, active: bool) {
-        if std::mem::replace(&mut self.active, active) != active {
+    pub fn set_status(&mut self, status: Option<Status>) {
+        if std::mem::replace(&mut *self.shared.status.lock(), status) != status {
             self.tell_spouts();
         }
     }
@@ -163,7 +174,8 @@ impl Engine {
 
     fn install(&mut self, plan: Arc<Plan>) -> anyhow::Result<()> {
         let leaves = |id: &TaskId, task: &mut Arc<Task>| {
-            !plan.is_local(*id) || plan.component_of(*id).is_none_or(|component| component.name != task.component())
+            !plan.is_local(*id)
+                || plan.component_of(*id).is_none_or(|component| component.name != task.component())
         };
         stop_tasks(self.tasks.extract_if(.., leaves).map(|(_, task)| task).collect());
 
@@ -204,18 +216,22 @@ impl Engine {
 
     fn release_spouts_when_ready(&mut self) {
         let layout = Some(self.plan.layout);
-        let bolts_ready = self.tasks.values().all(|task| task.is_spout() || task.ready_for() == layout);
+        let bolts_ready =
+            self.tasks.values().all(|task| task.is_spout() || task.ready_for() == layout);
         if bolts_ready {
             self.links.iter().for_each(|link| link.announce(self.plan.layout));
         }
         let Some(deadline) = self.held_until else { return };
         let all_ready = bolts_ready && self.links.iter().all(|link| link.peer_layout() == layout);
-        let overdue = Instant::now() >= deadline && (self.ever_released || self.links.iter().all(|link| link.is_up()));
+        let overdue = Instant::now() >= deadline
+            && (self.ever_released || self.links.iter().all(|link| link.is_up()));
         if all_ready || overdue {
             // Tuples of trees opened under the old layout may have gone with their tasks.
             if std::mem::replace(&mut self.ever_released, true) {
                 for task in self.tasks.values() {
-                    task.inbox.signal(|mail| mail.ledger.iter_mut().for_each(|ledger| ledger.fail_open()));
+                    task.inbox.signal(|mail| {
+                        mail.ledger.iter_mut().for_each(|ledger| ledger.fail_open())
+                    });
                 }
             }
             self.held_until = None;
@@ -224,8 +240,10 @@ impl Engine {
     }
 
     fn tell_spouts(&self) {
+        let active = self.shared.status.lock().is_some_and(Status::runs_tasks);
         for task in self.tasks.values().filter(|task| task.is_spout()) {
-            task.inbox.signal(|mail| (mail.active, mail.released) = (self.active, self.held_until.is_none()));
+            task.inbox
+                .signal(|mail| (mail.active, mail.released) = (active, self.held_until.is_none()));
         }
     }
 }

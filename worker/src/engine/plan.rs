@@ -2,15 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, anyhow};
 use jstorm_common::cluster::TaskId;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::{Grouping, StormTopology};
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::graph::{Component, Graph, Stream};
+
+const SECRET_KEY: &str = "topology.worker.secret";
+/// These describe a host. A jar that submits its whole conf brings its client's values for them.
+const HOST_KEYS: [&str; 6] = [
+    "storm.local.dir",
+    "jstorm.log.dir",
+    "jstorm.home",
+    "jstorm.conf.dir",
+    "storm.local.hostname",
+    "storm.bind.address",
+];
 
 /// A worker's place: a port of a supervisor.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,13 +39,20 @@ pub struct Placement {
 }
 
 /// An immutable snapshot. A change of assignment, code or conf makes a new one.
-#[derive(Debug)]
 pub struct Plan {
     pub topology_id: String,
+    /// Grows with each plan that this process makes.
+    pub serial: u64,
     pub topology: StormTopology,
     pub graph: Graph,
     /// The cluster's conf with the topology's laid over it.
     pub conf: Conf,
+    /// The topology's own part of `conf`.
+    pub topology_conf: Conf,
+    /// Changes with each `update_topology`, whether or not the conf does.
+    pub conf_version: i64,
+    /// Kept out of the confs, which user code sees.
+    pub(crate) secret: Option<String>,
     /// This worker.
     pub slot: Slot,
     /// Every task of the topology, system tasks included.
@@ -45,21 +63,21 @@ pub struct Plan {
 }
 
 /// How one stream reaches one subscribing component.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Route {
     pub consumer: String,
-    #[serde(flatten)]
     pub rule: Rule,
     /// Never empty.
     pub table: Vec<TaskId>,
 }
 
 /// How a tuple selects entries of a route's table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "rule", rename_all = "lowercase")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Rule {
     /// `java_hash::index` of the value at the one position, or of the list of those at several.
-    Hash { fields: Vec<usize> },
+    Hash {
+        fields: Vec<usize>,
+    },
     /// In turn, among the entries that `Task::shuffle_picks` offers.
     Shuffle,
     /// In turn, among all entries.
@@ -75,10 +93,15 @@ impl Plan {
     pub fn new(
         topology_id: String,
         topology: StormTopology,
-        conf: Conf,
+        cluster_conf: &Conf,
+        mut topology_conf: Conf,
         slot: Slot,
         tasks: BTreeMap<TaskId, Placement>,
     ) -> anyhow::Result<Self> {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let secret = topology_conf.remove(SECRET_KEY).and_then(|secret| secret.as_text());
+        HOST_KEYS.iter().for_each(|key| drop(topology_conf.remove(key)));
+        let conf = cluster_conf.overlaid(&topology_conf);
         let graph = Graph::new(&topology, &conf)?;
         let mut component_tasks = BTreeMap::<_, Vec<_>>::new();
         let mut digest = Sha256::new();
@@ -86,8 +109,22 @@ impl Plan {
             component_tasks.entry(component.clone()).or_default().push(*task);
             digest.update(format!("{task} {component} {slot}\n"));
         }
-        let layout = digest.finalize().iter().fold(0, |layout: u64, &byte| layout << 8 | u64::from(byte));
-        Ok(Self { topology_id, topology, graph, conf, slot, tasks, layout, component_tasks })
+        let layout =
+            digest.finalize().iter().fold(0, |layout: u64, &byte| layout << 8 | u64::from(byte));
+        Ok(Self {
+            topology_id,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            topology,
+            graph,
+            conf,
+            topology_conf,
+            conf_version: 0,
+            secret,
+            slot,
+            tasks,
+            layout,
+            component_tasks,
+        })
     }
 
     /// The component of a task. System tasks have none.
@@ -111,7 +148,11 @@ impl Plan {
 
     /// The other workers that run user tasks, with their hosts.
     pub fn peers(&self) -> BTreeMap<&Slot, &str> {
-        let user_tasks = || self.tasks.values().filter(|placement| self.graph.components.contains_key(&placement.component));
+        let user_tasks = || {
+            self.tasks
+                .values()
+                .filter(|placement| self.graph.components.contains_key(&placement.component))
+        };
         let slots: BTreeSet<&Slot> = user_tasks().map(|placement| &placement.slot).collect();
         if !slots.contains(&self.slot) {
             return BTreeMap::new();
@@ -134,31 +175,49 @@ impl Plan {
     /// The routes of one of `emitter`'s streams. A subscriber without tasks gets none.
     pub fn routes(&self, emitter: &Component, stream: &Stream) -> anyhow::Result<Vec<Route>> {
         let conf = self.conf_of(emitter);
-        let subscribers = stream.subscribers.iter().filter(|s| !self.tasks_of(&s.component).is_empty());
+        let subscribers =
+            stream.subscribers.iter().filter(|s| !self.tasks_of(&s.component).is_empty());
         subscribers
             .map(|subscriber| {
                 let consumer = subscriber.component.clone();
-                let (rule, table) = route(&subscriber.grouping, self.tasks_of(&consumer), stream, &conf)
-                    .with_context(|| format!("{consumer} cannot group stream {} of {}", stream.name, emitter.name))?;
+                let (rule, table) =
+                    route(&subscriber.grouping, self.tasks_of(&consumer), stream, &conf)
+                        .with_context(|| {
+                            format!(
+                                "{consumer} cannot group stream {} of {}",
+                                stream.name, emitter.name
+                            )
+                        })?;
                 Ok(Route { consumer, rule, table })
             })
             .collect()
     }
 }
 
-fn route(grouping: &Grouping, tasks: &[TaskId], stream: &Stream, conf: &Conf) -> anyhow::Result<(Rule, Vec<TaskId>)> {
+fn route(
+    grouping: &Grouping,
+    tasks: &[TaskId],
+    stream: &Stream,
+    conf: &Conf,
+) -> anyhow::Result<(Rule, Vec<TaskId>)> {
     let rule = match grouping {
         Grouping::Fields(names) if names.is_empty() => return Ok((Rule::All, vec![tasks[0]])),
         Grouping::Fields(names) => {
             let position = |name: &String| {
                 let found = stream.fields.iter().position(|field| field == name);
-                found.ok_or_else(|| anyhow!("it has no field {name}, only {}", stream.fields.join(", ")))
+                found.ok_or_else(|| {
+                    anyhow!("it has no field {name}, only {}", stream.fields.join(", "))
+                })
             };
             let fields = names.iter().map(position).collect::<anyhow::Result<_>>()?;
             return Ok((Rule::Hash { fields }, hash_table(tasks, conf)?));
         }
         Grouping::Shuffle(_) | Grouping::LocalOrShuffle(_) | Grouping::LocalFirst(_) => {
-            if conf.bool_or("shuffle.enable.inter.path", true)? { Rule::Shuffle } else { Rule::Rotate }
+            if conf.bool_or("shuffle.enable.inter.path", true)? {
+                Rule::Shuffle
+            } else {
+                Rule::Rotate
+            }
         }
         Grouping::None(_) => Rule::Rotate,
         Grouping::All(_) => Rule::All,

@@ -44,7 +44,12 @@ pub(crate) struct Sent {
 
 impl Router {
     /// Switches to new places. What retired links had not sent follows its tasks.
-    pub fn switch(&self, places: Vec<(TaskId, usize, Place)>, links: Vec<Arc<Link>>, window: usize) {
+    pub fn switch(
+        &self,
+        places: Vec<(TaskId, usize, Place)>,
+        links: Vec<Arc<Link>>,
+        window: usize,
+    ) {
         let mut table = self.table.write();
         let mut old = std::mem::replace(&mut *table, Table { targets: HashMap::default(), links });
         for (task, rank, place) in places {
@@ -54,7 +59,8 @@ impl Router {
             table.targets.insert(task, Target { place, rank, credit });
         }
         old.targets.values().for_each(|target| target.credit.close());
-        let retired = old.links.iter().filter(|link| !table.links.iter().any(|kept| Arc::ptr_eq(kept, link)));
+        let retired =
+            old.links.iter().filter(|link| !table.links.iter().any(|kept| Arc::ptr_eq(kept, link)));
         for outgoing in retired.flat_map(|link| link.retire()) {
             match outgoing {
                 Outgoing::Batch(task, batch, _) => drop(table.send(task, batch)),
@@ -107,7 +113,11 @@ impl Router {
         let table = self.table.read();
         let tier = |task: &TaskId| match table.targets.get(task) {
             Some(Target { place: Place::Local(_), credit, .. }) if credit.load() < local_mark => 0,
-            Some(Target { place: Place::Remote(link), credit, .. }) if credit.load() < 1.0 && link.is_up() => 1,
+            Some(Target { place: Place::Remote(link), credit, .. })
+                if credit.load() < 1.0 && link.is_up() =>
+            {
+                1
+            }
             Some(Target { place: Place::Local(_), .. }) => 2,
             Some(Target { place: Place::Remote(link), .. }) if link.is_up() => 3,
             _ => 4,
@@ -127,7 +137,9 @@ impl Router {
 
 impl Table {
     fn send(&self, task: TaskId, batch: Batch) -> Option<Sent> {
-        let reachable = |target: &&Target| matches!((&target.place, &batch.payload), (Place::Local(_), _) | (_, Payload::Bytes(_)));
+        let reachable = |target: &&Target| {
+            matches!((&target.place, &batch.payload), (Place::Local(_), _) | (_, Payload::Bytes(_)))
+        };
         let Some(target) = self.targets.get(&task).filter(reachable) else {
             self.misplaced(task, &batch);
             return None;
@@ -142,7 +154,11 @@ impl Table {
 
     /// All records must be for one spout task. If that is gone, so are its trees.
     fn send_acks(&self, records: &[AckRecord]) {
-        match records.first().and_then(|record| self.targets.get(&record.task())).map(|target| &target.place) {
+        match records
+            .first()
+            .and_then(|record| self.targets.get(&record.task()))
+            .map(|target| &target.place)
+        {
             Some(Place::Local(inbox)) => inbox.apply_acks(records),
             Some(Place::Remote(link)) => link.send(Outgoing::Acks(records.to_vec())),
             None => {}
@@ -158,7 +174,11 @@ impl Table {
 
     fn misplaced(&self, task: TaskId, batch: &Batch) {
         if !self.targets.is_empty() {
-            log::warn!("task {task} moved before {} tuples of task {} reached it; open trees fail", batch.count, batch.source);
+            log::warn!(
+                "task {task} moved before {} tuples of task {} reached it; open trees fail",
+                batch.count,
+                batch.source
+            );
             self.tuples_lost();
         }
     }
@@ -169,7 +189,10 @@ impl Table {
     }
 
     fn fail_open_trees(&self) {
-        self.targets.keys().filter_map(|&task| self.inbox(task)).for_each(Inbox::fail_open_trees_soon);
+        self.targets
+            .keys()
+            .filter_map(|&task| self.inbox(task))
+            .for_each(Inbox::fail_open_trees_soon);
     }
 }
 

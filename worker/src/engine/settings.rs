@@ -31,14 +31,19 @@ impl TaskSettings {
         };
         let pending_max = match pending {
             Some(limit) if limit < 1 && acking && component.is_spout => {
-                bail!("topology.max.spout.pending is {limit}, so {} could never emit; raise or unset it", component.name)
+                bail!(
+                    "topology.max.spout.pending is {limit}, so {} could never emit; raise or unset it",
+                    component.name
+                )
             }
             Some(limit) if acking => usize::try_from(limit).unwrap_or(0).min(OPEN_TREES_MAX),
             _ => OPEN_TREES_MAX,
         };
         Ok(Self {
             acking,
-            message_timeout: conf.secs_or("topology.message.timeout.secs", 30)?.max(Duration::from_secs(1)),
+            message_timeout: conf
+                .secs_or("topology.message.timeout.secs", 30)?
+                .max(Duration::from_secs(1)),
             pending_max,
             single_thread: conf.bool_or("spout.single.thread", false)? || pending == Some(1),
             tick: tick.filter(|period| !period.is_zero() && !component.is_spout),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use jstorm_common::cluster::{TaskId, now_ms};
+use jstorm_common::cluster::{Status, TaskId, now_ms};
 use parking_lot::Mutex;
 
 use super::Shared;
@@ -71,7 +71,12 @@ pub struct Task {
 }
 
 impl Task {
-    pub(super) fn new(id: TaskId, component: &Component, plan: &Arc<Plan>, shared: &Arc<Shared>) -> anyhow::Result<Arc<Self>> {
+    pub(super) fn new(
+        id: TaskId,
+        component: &Component,
+        plan: &Arc<Plan>,
+        shared: &Arc<Shared>,
+    ) -> anyhow::Result<Arc<Self>> {
         let now = Instant::now();
         let settings = TaskSettings::new(plan, component)?;
         let ledger = component.is_spout.then(|| Ledger::new(id, settings.message_timeout, now));
@@ -112,6 +117,11 @@ impl Task {
         self.plan.lock().clone()
     }
 
+    /// Nothing once the topology is gone.
+    pub fn topology_status(&self) -> Option<Status> {
+        *self.shared.status.lock()
+    }
+
     pub fn settings(&self) -> TaskSettings {
         self.turns.lock().settings().clone()
     }
@@ -140,7 +150,8 @@ impl Task {
         self.note_readiness();
         self.await_credit();
         self.turn.fetch_add(1, Ordering::SeqCst);
-        let event = self.decide(Asker::Main, turn).expect("only an interruption finds nothing to do");
+        let event =
+            self.decide(Asker::Main, turn).expect("only an interruption finds nothing to do");
         self.turn.fetch_add(1, Ordering::SeqCst);
         self.shared.pacer.ring();
         event
@@ -158,7 +169,8 @@ impl Task {
     }
 
     pub fn next_for_acker(&self) -> Event {
-        self.decide(Asker::Acker, Turn::default()).expect("only an interruption finds nothing to do")
+        self.decide(Asker::Acker, Turn::default())
+            .expect("only an interruption finds nothing to do")
     }
 
     /// Ends a spout's back-off, because it has something to emit.
@@ -193,8 +205,14 @@ impl Task {
         }
         if sent.rank <= self.plan.lock().graph.components[&self.component].rank {
             if sent.load > CYCLE_WINDOWS_MAX {
-                let cause = format!("the cycle from {} back to task {target} makes tuples faster than it ends them", self.component);
-                self.report(Severity::Fatal, format!("{cause}; bound the loop or set topology.max.spout.pending"));
+                let cause = format!(
+                    "the cycle from {} back to task {target} makes tuples faster than it ends them",
+                    self.component
+                );
+                self.report(
+                    Severity::Fatal,
+                    format!("{cause}; bound the loop or set topology.max.spout.pending"),
+                );
             } else {
                 return false;
             }
@@ -238,7 +256,12 @@ impl Task {
         let mut faults = self.faults.lock();
         if faults.0.elapsed() >= FAULT_PERIOD {
             if faults.1 > FAULTS_PER_PERIOD {
-                log::warn!("task {} ({}) had {} more errors", self.id, self.component, faults.1 - FAULTS_PER_PERIOD);
+                log::warn!(
+                    "task {} ({}) had {} more errors",
+                    self.id,
+                    self.component,
+                    faults.1 - FAULTS_PER_PERIOD
+                );
             }
             *faults = (Instant::now(), 0);
         }
@@ -335,7 +358,8 @@ impl Task {
             self.inbox.attention.store(true, Ordering::Relaxed);
         }
         let foreign = self.foreign_dirty.swap(false, Ordering::SeqCst);
-        let rescued = (stuck || foreign) && self.executor.get().is_some_and(|executor| executor.rescue());
+        let rescued =
+            (stuck || foreign) && self.executor.get().is_some_and(|executor| executor.rescue());
         match (rescued, in_host, stuck) {
             (false, false, _) => Pulse::Parked,
             (false, true, true) => Pulse::Blocked,

@@ -32,7 +32,11 @@ pub enum Event {
     Outcomes(Vec<Outcome>),
     /// Call the spout until it has opened `roots` trees, has emitted in `hits` calls, has
     /// emitted nothing in more than `patience` calls in a row, or attention is asked for.
-    Emit { roots: usize, hits: u32, patience: u32 },
+    Emit {
+        roots: usize,
+        hits: u32,
+        patience: u32,
+    },
     /// Run the component's clean-up, then call `Task::finish`.
     Stop,
 }
@@ -122,7 +126,13 @@ impl Turns {
     }
 
     /// Notes that `asker` has finished its last event. Tells whether the other thread must look again.
-    pub fn returned(&mut self, asker: Asker, polled: Polled, mail: &mut Mail, now: Instant) -> bool {
+    pub fn returned(
+        &mut self,
+        asker: Asker,
+        polled: Polled,
+        mail: &mut Mail,
+        now: Instant,
+    ) -> bool {
         if let Some(began) = self.round_began.take_if(|_| asker == Asker::Main) {
             let pause = self.backoff.observe(polled, now - began, now);
             self.resume_at = now + self.rest.take().unwrap_or(pause);
@@ -154,11 +164,19 @@ impl Turns {
         if let Some(plan) = mail.new_plan.take_if(|_| asker == Asker::Main) {
             return Decision::Do(Event::Replan(plan), None);
         }
-        let decision = if mail.ledger.is_some() { self.decide_for_spout(turn, mail, now) } else { self.decide_for_bolt(asker, mail, now) };
+        let decision = if mail.ledger.is_some() {
+            self.decide_for_spout(turn, mail, now)
+        } else {
+            self.decide_for_bolt(asker, mail, now)
+        };
         match decision {
             Decision::Wait(deadline) if turn.dirty && asker == Asker::Main => {
                 let flush_at = self.last_flush + FLUSH_GAP_MIN;
-                if now >= flush_at { self.flush(now) } else { Decision::Wait(earlier(deadline, Some(flush_at))) }
+                if now >= flush_at {
+                    self.flush(now)
+                } else {
+                    Decision::Wait(earlier(deadline, Some(flush_at)))
+                }
             }
             decision => decision,
         }
@@ -181,7 +199,10 @@ impl Turns {
             }
             self.ticked = false;
         }
-        let queued = mail.urgent.pop_front().or_else(|| (asker == Asker::Main).then(|| mail.data.pop_front()).flatten());
+        let queued = mail
+            .urgent
+            .pop_front()
+            .or_else(|| (asker == Asker::Main).then(|| mail.data.pop_front()).flatten());
         match queued {
             Some((batch, charge)) => Decision::Do(Event::Tuples(batch), Some(charge)),
             None => Decision::Wait(self.next_tick),
@@ -196,7 +217,8 @@ impl Turns {
                 work => return work,
             }
         }
-        let roots = (self.settings.pending_max as u64).saturating_sub(turn.opened.saturating_sub(self.settled));
+        let roots = (self.settings.pending_max as u64)
+            .saturating_sub(turn.opened.saturating_sub(self.settled));
         self.stalled = roots == 0;
         if roots == 0 || !(mail.active && mail.released && self.announced == Some(true)) {
             return Decision::Wait(deadline);
@@ -204,7 +226,10 @@ impl Turns {
         if std::mem::take(&mut mail.woken) || now >= self.resume_at {
             let hits = if self.backoff.is_slow() { 1 } else { BATCH_TUPLES_MAX as u32 };
             self.round_began = Some(now);
-            return Decision::Do(Event::Emit { roots: roots as usize, hits, patience: self.backoff.patience() }, None);
+            return Decision::Do(
+                Event::Emit { roots: roots as usize, hits, patience: self.backoff.patience() },
+                None,
+            );
         }
         Decision::Wait(earlier(deadline, Some(self.resume_at)))
     }
@@ -218,7 +243,10 @@ impl Turns {
         let may_announce = asker == Asker::Main || self.announced.is_some();
         if may_announce && self.announced != Some(mail.active) && (mail.released || !mail.active) {
             self.handed = Some((asker, Handed::Announcement(mail.active)));
-            return Decision::Do(if mail.active { Event::Activate } else { Event::Deactivate }, None);
+            return Decision::Do(
+                if mail.active { Event::Activate } else { Event::Deactivate },
+                None,
+            );
         }
         if mail.doom_at.take_if(|at| now >= *at).is_some() {
             ledger.fail_open();

@@ -20,7 +20,10 @@ const PING: u8 = 7;
 pub enum Frame {
     Batch(TaskId, Batch),
     Acks(Vec<AckRecord>),
-    Credit { task: TaskId, amount: u64 },
+    Credit {
+        task: TaskId,
+        amount: u64,
+    },
     /// The sender's bolts are prepared for this layout.
     Ready(u64),
     /// The sender has lost tuples, or a peer.
@@ -53,7 +56,9 @@ impl Frame {
                 head.put_i32_le(batch.source);
                 head.put_u32_le(batch.count);
                 head.put_i64_le(batch.sent_ms);
-                let Payload::Bytes(bytes) = batch.payload else { unreachable!("the router keeps heap batches local") };
+                let Payload::Bytes(bytes) = batch.payload else {
+                    unreachable!("the router keeps heap batches local")
+                };
                 body = bytes;
             }
             Self::Acks(records) => {
@@ -89,16 +94,24 @@ impl Frame {
                 let (count, sent_ms) = (bytes.try_get_u32_le()?, bytes.try_get_i64_le()?);
                 // Copied, or a small batch in a slow queue would pin the whole read buffer.
                 let payload = Payload::Bytes(bytes.to_vec());
-                Self::Batch(task, Batch { source, count, sent_ms, urgent: kind == URGENT_DATA, payload })
+                Self::Batch(
+                    task,
+                    Batch { source, count, sent_ms, urgent: kind == URGENT_DATA, payload },
+                )
             }
             ACKS => {
                 let mut records = Vec::with_capacity(bytes.len() / size_of::<AckRecord>());
                 while bytes.has_remaining() {
-                    records.push(AckRecord { root: bytes.try_get_u64_le()?, edges: bytes.try_get_u64_le()? });
+                    records.push(AckRecord {
+                        root: bytes.try_get_u64_le()?,
+                        edges: bytes.try_get_u64_le()?,
+                    });
                 }
                 Self::Acks(records)
             }
-            CREDIT => Self::Credit { task: bytes.try_get_i32_le()?, amount: bytes.try_get_u64_le()? },
+            CREDIT => {
+                Self::Credit { task: bytes.try_get_i32_le()?, amount: bytes.try_get_u64_le()? }
+            }
             READY => Self::Ready(bytes.try_get_u64_le()?),
             LOSS => Self::Loss,
             PING => Self::Ping,

@@ -35,7 +35,11 @@ pub enum Role {
 }
 
 impl Identity {
-    pub async fn shake(&self, role: Role, socket: &mut (impl AsyncRead + AsyncWrite + Unpin)) -> anyhow::Result<Peer> {
+    pub async fn shake(
+        &self,
+        role: Role,
+        socket: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    ) -> anyhow::Result<Peer> {
         let ours = self.hello()?;
         socket.write_all(&ours).await?;
         let (theirs, peer) = read_hello(socket).await?;
@@ -55,15 +59,19 @@ impl Identity {
 
     fn hello(&self) -> anyhow::Result<Vec<u8>> {
         let mut nonce = [0; 16];
-        getrandom::fill(&mut nonce).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+        getrandom::fill(&mut nonce)
+            .map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
         let node = self.slot.node.as_bytes();
-        let node_length = u8::try_from(node.len()).context("the supervisor id is longer than 255 bytes")?;
+        let node_length =
+            u8::try_from(node.len()).context("the supervisor id is longer than 255 bytes")?;
         let (window, port) = ((self.window as u64).to_le_bytes(), self.slot.port.to_le_bytes());
-        Ok([MAGIC, &VERSION.to_le_bytes()[..], &nonce, &window, &port, &[node_length], node].concat())
+        Ok([MAGIC, &VERSION.to_le_bytes()[..], &nonce, &window, &port, &[node_length], node]
+            .concat())
     }
 
     fn proof(&self, role: Role, transcript: &[u8]) -> Hmac<Sha256> {
-        let mut mac = Hmac::new_from_slice(self.secret.as_bytes()).expect("HMAC takes a key of any length");
+        let mut mac =
+            Hmac::new_from_slice(self.secret.as_bytes()).expect("HMAC takes a key of any length");
         for part in [&[role as u8], transcript, self.topology_id.as_bytes()] {
             mac.update(part);
         }
@@ -78,7 +86,10 @@ async fn read_hello(socket: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<(Ve
     socket.read_exact(&mut hello).await?;
     let mut fields = hello.strip_prefix(MAGIC).context("it is not a native worker")?;
     let version = fields.get_u16_le();
-    ensure!(version == VERSION, "it speaks worker protocol {version} and this worker {VERSION}; restart the topology");
+    ensure!(
+        version == VERSION,
+        "it speaks worker protocol {version} and this worker {VERSION}; restart the topology"
+    );
     fields.advance(16);
     let (window, port) = (fields.get_u64_le() as usize, fields.get_u16_le());
     let mut node = vec![0; fields.get_u8().into()];
@@ -93,12 +104,23 @@ mod tests {
 
     fn worker(topology_id: &str, secret: &str, port: u16) -> Identity {
         let slot = Slot { node: "node".into(), port };
-        Identity { topology_id: topology_id.into(), secret: secret.into(), slot, window: port.into() }
+        Identity {
+            topology_id: topology_id.into(),
+            secret: secret.into(),
+            slot,
+            window: port.into(),
+        }
     }
 
-    async fn meet(dialer: Identity, acceptor: Identity) -> (anyhow::Result<Peer>, anyhow::Result<Peer>) {
+    async fn meet(
+        dialer: Identity,
+        acceptor: Identity,
+    ) -> (anyhow::Result<Peer>, anyhow::Result<Peer>) {
         let (mut near, mut far) = tokio::io::duplex(1024);
-        tokio::join!(dialer.shake(Role::Dialer, &mut near), acceptor.shake(Role::Acceptor, &mut far))
+        tokio::join!(
+            dialer.shake(Role::Dialer, &mut near),
+            acceptor.shake(Role::Acceptor, &mut far)
+        )
     }
 
     #[tokio::test]

@@ -69,7 +69,14 @@ pub(super) struct Debt {
 impl Link {
     pub(super) fn new(peer: Slot, host: String) -> Arc<Self> {
         let (retired, backlog) = (CancellationToken::new(), Notify::new());
-        Arc::new(Self { peer, host, retired, backlog, up: AtomicBool::new(false), state: Mutex::default() })
+        Arc::new(Self {
+            peer,
+            host,
+            retired,
+            backlog,
+            up: AtomicBool::new(false),
+            state: Mutex::default(),
+        })
     }
 
     pub fn is_up(&self) -> bool {
@@ -110,7 +117,13 @@ impl Link {
     pub(super) fn begin_session(&self, socket: Arc<OwnedWriteHalf>) {
         self.change(|state| {
             let notes = state.layout.map(Frame::Ready).into_iter().collect();
-            state.session = Some(Session { socket, rest: VecDeque::new(), notes, unpaid: HashMap::default(), peer_layout: None });
+            state.session = Some(Session {
+                socket,
+                rest: VecDeque::new(),
+                notes,
+                unpaid: HashMap::default(),
+                peer_layout: None,
+            });
         });
         self.up.store(true, Ordering::Relaxed);
     }
@@ -131,7 +144,11 @@ impl Link {
 
     pub(super) fn repaid(&self, task: TaskId, amount: u64) {
         let mut state = self.state.lock();
-        let Some((charges, paid)) = state.session.as_mut().and_then(|session| session.unpaid.get_mut(&task)) else { return };
+        let Some((charges, paid)) =
+            state.session.as_mut().and_then(|session| session.unpaid.get_mut(&task))
+        else {
+            return;
+        };
         *paid = paid.saturating_add(amount);
         while let Some((_, cost)) = charges.pop_front_if(|(_, cost)| cost <= paid) {
             *paid -= cost;
@@ -155,7 +172,9 @@ impl Link {
 impl State {
     fn note(&mut self, frame: Frame) {
         let Some(session) = &mut self.session else { return };
-        let repeats = |queued: &Frame| matches!((queued, &frame), (Frame::Loss, Frame::Loss) | (_, Frame::Ping));
+        let repeats = |queued: &Frame| {
+            matches!((queued, &frame), (Frame::Loss, Frame::Loss) | (_, Frame::Ping))
+        };
         if !session.notes.iter().any(repeats) {
             session.notes.push_back(frame);
         }
@@ -173,7 +192,12 @@ impl State {
                 None => match self.urgent.pop_front().or_else(|| self.data.pop_front()) {
                     Some(Outgoing::Acks(records)) => Frame::Acks(records),
                     Some(Outgoing::Batch(task, batch, charge)) => {
-                        session.unpaid.entry(task).or_default().0.push_back((charge, batch.cost() as u64));
+                        session
+                            .unpaid
+                            .entry(task)
+                            .or_default()
+                            .0
+                            .push_back((charge, batch.cost() as u64));
                         Frame::Batch(task, batch)
                     }
                     None => {
@@ -184,7 +208,10 @@ impl State {
             };
             let [head, body] = frame.encode();
             // An error shows again when the rest is written.
-            let written = session.socket.try_write_vectored(&[IoSlice::new(&head), IoSlice::new(&body)]).unwrap_or(0);
+            let written = session
+                .socket
+                .try_write_vectored(&[IoSlice::new(&head), IoSlice::new(&body)])
+                .unwrap_or(0);
             session.rest.extend(&head[written.min(head.len())..]);
             session.rest.extend(&body[written.saturating_sub(head.len())..]);
         }
@@ -192,8 +219,19 @@ impl State {
 }
 
 impl Debt {
-    pub fn new(link: Arc<Link>, socket: &Arc<OwnedWriteHalf>, task: TaskId, peer_window: usize) -> Arc<Self> {
-        Arc::new(Self { link, socket: Arc::downgrade(socket), task, owed: AtomicUsize::new(0), pay_at: peer_window / 4 })
+    pub fn new(
+        link: Arc<Link>,
+        socket: &Arc<OwnedWriteHalf>,
+        task: TaskId,
+        peer_window: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            link,
+            socket: Arc::downgrade(socket),
+            task,
+            owed: AtomicUsize::new(0),
+            pay_at: peer_window / 4,
+        })
     }
 }
 
@@ -205,7 +243,11 @@ impl Creditor for Debt {
         let amount = self.owed.swap(0, Ordering::Relaxed) as u64;
         self.link.change(|state| {
             // A later connection started with a clean account.
-            if state.session.as_ref().is_some_and(|session| Arc::as_ptr(&session.socket) == self.socket.as_ptr()) {
+            if state
+                .session
+                .as_ref()
+                .is_some_and(|session| Arc::as_ptr(&session.socket) == self.socket.as_ptr())
+            {
                 state.note(Frame::Credit { task: self.task, amount });
             }
         });

@@ -23,7 +23,6 @@ use self::handshake::{Identity, Peer, Role};
 pub(crate) use self::link::{Link, Outgoing};
 use crate::engine::{Plan, Shared, Slot};
 
-pub const SECRET_KEY: &str = "topology.worker.secret";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Strangers that connect and stay silent can hold no more sockets than this.
 const HANDSHAKES_MAX: usize = 256;
@@ -46,10 +45,20 @@ struct Switchboard {
 }
 
 impl Transport {
-    pub fn start(plan: &Plan, window: usize, listener: std::net::TcpListener, shared: Arc<Shared>) -> anyhow::Result<Self> {
-        let secret = plan.conf.string(SECRET_KEY)?;
-        let secret = secret.with_context(|| format!("the topology's conf has no {SECRET_KEY}; submit it again"))?;
-        let identity = Identity { topology_id: plan.topology_id.clone(), secret, slot: plan.slot.clone(), window };
+    pub fn start(
+        plan: &Plan,
+        window: usize,
+        listener: std::net::TcpListener,
+        shared: Arc<Shared>,
+    ) -> anyhow::Result<Self> {
+        let secret =
+            plan.secret.clone().context("the topology's conf has no secret; submit it again")?;
+        let identity = Identity {
+            topology_id: plan.topology_id.clone(),
+            secret,
+            slot: plan.slot.clone(),
+            window,
+        };
         let switchboard = Arc::new(Switchboard { identity, shared, lines: Mutex::default() });
 
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
@@ -59,9 +68,13 @@ impl Transport {
             TcpListener::from_std(listener)?
         };
         let stop = CancellationToken::new();
-        let accepting = stop.clone().run_until_cancelled_owned(switchboard.clone().accept(listener));
-        let transport = Self { runtime: runtime.handle().clone(), switchboard, _stop: stop.drop_guard() };
-        std::thread::Builder::new().name("transport".into()).spawn(move || runtime.block_on(accepting))?;
+        let accepting =
+            stop.clone().run_until_cancelled_owned(switchboard.clone().accept(listener));
+        let transport =
+            Self { runtime: runtime.handle().clone(), switchboard, _stop: stop.drop_guard() };
+        std::thread::Builder::new()
+            .name("transport".into())
+            .spawn(move || runtime.block_on(accepting))?;
         Ok(transport)
     }
 
@@ -125,7 +138,9 @@ impl Switchboard {
         loop {
             let (socket, peer) = match replacement.take() {
                 Some(connection) => connection,
-                None if self.identity.slot < link.peer => self.dial_until_answered(&link, &address).await,
+                None if self.identity.slot < link.peer => {
+                    self.dial_until_answered(&link, &address).await
+                }
                 None => match accepted.recv().await {
                     Some(connection) => connection,
                     None => return,
@@ -169,7 +184,9 @@ impl Switchboard {
 
     async fn shake(&self, role: Role, mut socket: TcpStream) -> anyhow::Result<Connection> {
         socket.set_nodelay(true)?;
-        let peer = timeout(HANDSHAKE_TIMEOUT, self.identity.shake(role, &mut socket)).await.context("no handshake")??;
+        let peer = timeout(HANDSHAKE_TIMEOUT, self.identity.shake(role, &mut socket))
+            .await
+            .context("no handshake")??;
         Ok((socket, peer))
     }
 }

@@ -27,7 +27,12 @@ const SILENT_PINGS_MAX: u32 = 8;
 struct Ending<'a>(&'a Link, &'a Shared);
 
 /// Returns why the connection ended.
-pub async fn run(link: &Arc<Link>, socket: TcpStream, peer: Peer, shared: &Shared) -> anyhow::Error {
+pub async fn run(
+    link: &Arc<Link>,
+    socket: TcpStream,
+    peer: Peer,
+    shared: &Shared,
+) -> anyhow::Error {
     let (reader, writer) = socket.into_split();
     let writer = Arc::new(writer);
     link.begin_session(writer.clone());
@@ -57,7 +62,9 @@ async fn read(
         silent_pings.store(0, Ordering::Relaxed);
         match Frame::decode(&bytes)? {
             Frame::Batch(task, batch) => {
-                let debt = debts.entry(task).or_insert_with(|| Debt::new(link.clone(), writer, task, peer.window));
+                let debt = debts
+                    .entry(task)
+                    .or_insert_with(|| Debt::new(link.clone(), writer, task, peer.window));
                 let charge = Charge::new(debt.clone(), batch.cost());
                 shared.router.receive(task, batch, charge);
             }

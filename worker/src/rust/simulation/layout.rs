@@ -36,5 +36,5 @@ pub fn plan(mut topology: StormTopology, conf: Conf) -> anyhow::Result<Plan> {
     topology
         .bolts
         .insert(TAP.to_owned(), Bolt::new(ComponentObject::SerializedJava(Vec::new()), common));
-    Plan::new("simulation".to_owned(), topology, Conf::defaults().overlaid(&conf), slot, tasks)
+    Plan::new("simulation".to_owned(), topology, &Conf::defaults(), conf, slot, tasks)
 }

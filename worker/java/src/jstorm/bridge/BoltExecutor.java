@@ -1,0 +1,117 @@
+package jstorm.bridge;
+
+import backtype.storm.task.IBolt;
+import backtype.storm.tuple.TupleImplExt;
+import com.alibaba.jstorm.utils.Pair;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Turns batches into calls of {@code execute}. */
+final class BoltExecutor extends Executor {
+    private final long[] event = new long[Native.EVENT_LENGTH];
+    private IBolt bolt;
+    private BoltOutput output;
+    private boolean takesBatches;
+    private boolean stopped;
+    volatile Origins origins;
+
+    BoltExecutor(int handle, int taskId, String component) {
+        super(handle, taskId, component);
+    }
+
+    @Override
+    void prepare(Object userObject) {
+        bolt = (IBolt) userObject;
+        origins = new Origins(this);
+        output = BoltOutput.of(emitter);
+        takesBatches = Components.isA(bolt, "backtype.storm.topology.IRichBatchBolt")
+                && (Boolean) worker.plan().component(component).get("batchMode");
+        bolt.prepare(conf, context, output.collector());
+    }
+
+    @Override
+    void serve() throws Exception {
+        while (!stopped) {
+            dispatch(Native.next(handle, event, emitter.isDirty(), 0, 0, 0, false), true);
+        }
+    }
+
+    @Override
+    void cleanUp() {
+        bolt.cleanup();
+    }
+
+    private void dispatch(Object payload, boolean interruptible) throws Exception {
+        switch ((int) event[0]) {
+            case Native.TUPLES:
+                Origins.Source source = origins.source((int) event[1], event[3]);
+                Tuples tuples = payload instanceof byte[]
+                        ? new ByteTuples((byte[]) payload, source, origins.reader, this::reject)
+                        : ((HeapLane.Slice) payload).open(source);
+                if (takesBatches) {
+                    executeWhole(tuples);
+                } else {
+                    executeEach(tuples, interruptible);
+                }
+                break;
+            case Native.TICK:
+                bolt.execute(origins.tick());
+                break;
+            case Native.FLUSH:
+                emitter.flush();
+                break;
+            case Native.REPLAN:
+                replan();
+                origins.forgetSources();
+                break;
+            default:
+                stopped = true;
+        }
+    }
+
+    private void executeEach(Tuples tuples, boolean interruptible) throws Exception {
+        IBolt target = bolt;
+        for (BridgeTuple tuple = tuples.next(); tuple != null; tuple = tuples.next()) {
+            if (tuple.origin.isWatermark) {
+                output.emit(tuple.origin.stream, null, tuple.getValues());
+            }
+            target.execute(tuple);
+            if (interruptible && wanted() && !attend()) {
+                return;
+            }
+        }
+    }
+
+    /** Serves ticks, control tuples and flushes. Returns false when the task is to stop. */
+    private boolean attend() throws Exception {
+        while (!stopped) {
+            Object payload = Native.interrupt(handle, event, emitter.isDirty());
+            if (event[0] == 0) {
+                return true;
+            }
+            dispatch(payload, false);
+        }
+        return false;
+    }
+
+    /** An {@code IRichBatchBolt} gets one tuple for each run of tuples on one stream. */
+    private void executeWhole(Tuples tuples) {
+        BridgeTuple tuple = tuples.next();
+        while (tuple != null) {
+            Origin origin = tuple.origin;
+            List<Object> pairs = new ArrayList<>();
+            for (; tuple != null && tuple.origin == origin; tuple = tuples.next()) {
+                pairs.add(new Pair<>(tuple.getMessageId(), tuple.getValues()));
+            }
+            TupleImplExt batch = origin.tuple(pairs, 0, 0, null);
+            batch.setBatchTuple(true);
+            bolt.execute(batch);
+        }
+    }
+
+    private void reject(BridgeTuple tuple, Throwable cause) {
+        Native.report(handle, Native.ERROR, component + " cannot read a tuple on stream " + tuple.origin.stream + " of "
+                + tuple.origin.component + ", so its tree fails: " + Faults.describe(cause));
+        output.fail(tuple);
+    }
+}

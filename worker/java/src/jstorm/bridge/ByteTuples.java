@@ -1,0 +1,51 @@
+package jstorm.bridge;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.function.BiConsumer;
+
+/** Reads the batch that a {@link ByteLane}, or its like in Rust, wrote. */
+final class ByteTuples extends Tuples {
+    private final byte[] bytes;
+    private final Origins.Source source;
+    private final ValueReader in;
+    private final BiConsumer<BridgeTuple, Throwable> reject;
+    private int position;
+
+    ByteTuples(byte[] bytes, Origins.Source source, ValueReader in, BiConsumer<BridgeTuple, Throwable> reject) {
+        this.bytes = bytes;
+        this.source = source;
+        this.in = in;
+        this.reject = reject;
+    }
+
+    @Override
+    BridgeTuple next() {
+        while (position < bytes.length) {
+            // The reader is shared with the batches that interrupt this one.
+            in.seek(bytes, position);
+            position += 4 + in.readInt();
+            int stream = in.readVarint();
+            Origin origin = stream == 0 ? source.named(in.readText()) : source.indexed(stream - 1);
+            int trees = in.readVarint();
+            long root = 0;
+            long edge = 0;
+            long[] anchors = null;
+            if (trees == 1) {
+                root = in.readLong();
+                edge = in.readLong();
+            } else if (trees > 1) {
+                anchors = in.readLongs(2 * trees);
+            }
+            List<Object> values;
+            try {
+                values = in.readList();
+            } catch (Exception | LinkageError | StackOverflowError cause) {
+                reject.accept(origin.tuple(Collections.emptyList(), root, edge, anchors), cause);
+                continue;
+            }
+            return origin.tuple(values, root, edge, anchors);
+        }
+        return null;
+    }
+}

@@ -1,0 +1,158 @@
+package jstorm.bridge;
+
+import java.nio.Buffer;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** A lane to a Java task of this worker. Values go by reference. */
+final class HeapLane extends Lane {
+    private static final int TUPLES_MIN = 8;
+    private static final int VALUE_BYTES = 16;
+
+    private Block block;
+    private Object[] slots;
+    private int count;
+    private int capacity;
+    private int shipped;
+    private int lastCount;
+    private long tupleBytes;
+
+    HeapLane(Outbox box, int target, boolean urgent) {
+        super(box, target, urgent);
+    }
+
+    @Override
+    void append(Outbox.Stream stream, List<Object> values, long root, long edge, long[] trees) {
+        if (count == capacity) {
+            rollOver(stream, values);
+        }
+        Block into = block;
+        int at = count;
+        slots[at] = values;
+        if (root != 0) {
+            if (into.edges == null) {
+                into.edges = new long[2 * capacity];
+            }
+            into.edges[2 * at] = root;
+            into.edges[2 * at + 1] = edge;
+        }
+        if (trees != null || stream.name != into.stream) {
+            into.setUnusual(at, stream.name, trees);
+        }
+        into.lazySet(count = at + 1);
+    }
+
+    @Override
+    boolean ship() {
+        int published = block == null ? 0 : block.get();
+        int tuples = published - shipped;
+        if (tuples > 0) {
+            overdrawn |= Native.shipHeap(handle, target, tuples, urgent, new Slice(block, shipped, published), tuples * tupleBytes);
+            shipped = published;
+        }
+        return tuples > 0;
+    }
+
+    @Override
+    void clear() {
+        if (block != null) {
+            lastCount = count;
+        }
+        block = null;
+        slots = null;
+        count = capacity = shipped = 0;
+    }
+
+    /** Blocks are never reused: young arrays cost the collector less than old ones that keep changing. */
+    @Override
+    void begin(Outbox.Stream stream, List<Object> first) {
+        tupleBytes = weigh(first);
+        capacity = (int) Math.max(1, Math.min(Math.min(TUPLES_MAX, BYTES_MAX / tupleBytes), Math.max(TUPLES_MIN, 4 * lastCount)));
+        block = new Block(stream.name, capacity);
+        slots = block.values;
+    }
+
+    /** A rough size, taken from one tuple of each batch, so that large tuples are queued in small numbers. */
+    private static long weigh(List<Object> values) {
+        long bytes = VALUE_BYTES;
+        for (Object value : values) {
+            bytes += VALUE_BYTES;
+            if (value instanceof CharSequence) {
+                bytes += ((CharSequence) value).length();
+            } else if (value instanceof byte[]) {
+                bytes += ((byte[]) value).length;
+            } else if (value instanceof Buffer) {
+                bytes += ((Buffer) value).capacity();
+            } else if (value instanceof Collection) {
+                bytes += (long) VALUE_BYTES * ((Collection<?>) value).size();
+            } else if (value instanceof Map) {
+                bytes += 2L * VALUE_BYTES * ((Map<?, ?>) value).size();
+            }
+        }
+        return bytes;
+    }
+
+    /** Its integer value is the number of published tuples. The arrays that few batches need are made on demand. */
+    @SuppressWarnings("serial")
+    private static final class Block extends AtomicInteger {
+        final String stream;
+        final Object[] values;
+        long[] edges;
+        String[] streams;
+        long[][] trees;
+
+        Block(String stream, int capacity) {
+            this.stream = stream;
+            values = new Object[capacity];
+        }
+
+        void setUnusual(int at, String otherStream, long[] manyTrees) {
+            if (streams == null) {
+                streams = new String[values.length];
+                trees = new long[values.length][];
+            }
+            streams[at] = otherStream;
+            trees[at] = manyTrees;
+        }
+    }
+
+    /** The part of a block that one batch carries. */
+    static final class Slice extends Tuples {
+        private final Object[] values;
+        private final String stream;
+        private final long[] edges;
+        private final String[] streams;
+        private final long[][] trees;
+        private final int end;
+        private int position;
+        private Origins.Source source;
+
+        private Slice(Block block, int from, int to) {
+            values = block.values;
+            stream = block.stream;
+            edges = block.edges;
+            streams = block.streams;
+            trees = block.trees;
+            position = from;
+            end = to;
+        }
+
+        Tuples open(Origins.Source from) {
+            source = from;
+            return this;
+        }
+
+        @Override
+        BridgeTuple next() {
+            if (position == end) {
+                return null;
+            }
+            int at = position++;
+            Origin origin = source.named(streams == null || streams[at] == null ? stream : streams[at]);
+            return origin.tuple(Plan.cast(values[at]), edges == null ? 0 : edges[2 * at], edges == null ? 0 : edges[2 * at + 1],
+                    trees == null ? null : trees[at]);
+        }
+    }
+}

@@ -1,0 +1,2 @@
+package backtype.storm.generated;
+public class GlobalStreamId { public GlobalStreamId(String component, String stream) {} }

@@ -1,0 +1,2 @@
+package backtype.storm.hooks;
+public interface ITaskHook { void cleanup(); }

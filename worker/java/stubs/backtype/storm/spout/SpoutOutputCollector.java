@@ -1,0 +1,2 @@
+package backtype.storm.spout;
+public class SpoutOutputCollector { public SpoutOutputCollector(SpoutOutputCollectorCb delegate) {} }

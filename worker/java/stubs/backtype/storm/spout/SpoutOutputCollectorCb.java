@@ -1,0 +1,2 @@
+package backtype.storm.spout;
+public abstract class SpoutOutputCollectorCb {}

@@ -1,0 +1,2 @@
+package backtype.storm.task;
+public abstract class OutputCollectorCb {}

@@ -1,0 +1,3 @@
+package backtype.storm.task;
+import java.util.*;
+public class TopologyContext extends WorkerTopologyContext { public TopologyContext(backtype.storm.generated.StormTopology topology, Map<?, ?> conf, Map<?, ?> taskComponents, Map<?, ?> componentTasks, Map<?, ?> streamFields, String topologyId, String codeDir, String workerId, Integer task, Integer port, List<Integer> workerTasks, Map<?, ?> defaultResources, Map<?, ?> userResources, Map<?, ?> executorData, Map<?, ?> metrics, clojure.lang.Atom prepared, com.alibaba.jstorm.cluster.StormClusterState cluster) {} public native void addTaskHook(backtype.storm.hooks.ITaskHook hook); public native Collection<backtype.storm.hooks.ITaskHook> getHooks(); }

@@ -1,0 +1,2 @@
+package backtype.storm.tuple;
+public interface Tuple { MessageId getMessageId(); }

@@ -1,0 +1,2 @@
+package clojure.lang;
+public class Atom { public Atom(Object state) {} }

@@ -1,0 +1,3 @@
+package com.alibaba.jstorm.client.spout;
+import java.util.*;
+public interface IAckValueSpout { void ack(Object id, List<Object> values); }

@@ -1,0 +1,2 @@
+package com.alibaba.jstorm.cluster;
+public interface StormClusterState {}

@@ -1,0 +1,2 @@
+package com.alibaba.jstorm.daemon.nimbus;
+public enum StatusType {}

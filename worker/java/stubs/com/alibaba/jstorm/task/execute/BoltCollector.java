@@ -1,0 +1,2 @@
+package com.alibaba.jstorm.task.execute;
+public class BoltCollector extends backtype.storm.task.OutputCollectorCb {}

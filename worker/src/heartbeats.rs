@@ -1,0 +1,121 @@
+//! Tells the supervisor that the worker lives, and nimbus that its tasks do.
+//!
+//! Neither waits for the other, for data or for a JVM.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jstorm_common::cluster::{ClusterState, TaskId, now_secs};
+use jstorm_common::launch::Launch;
+use jstorm_common::local::WorkerHeartbeat;
+use jstorm_common::nimbus_client;
+use jstorm_thrift::NimbusClient;
+use jstorm_thrift::types::{TaskHeartbeat, TopologyTaskHbInfo};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::engine::Engine;
+
+const MASTER_COMPONENT: &str = "__topology_master";
+const TASK_BEAT_PERIOD: Duration = Duration::from_secs(2);
+/// A leader that takes longer has probably been replaced.
+const TASK_BEAT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The worker's tasks, system tasks included.
+#[derive(Default)]
+pub struct Roll {
+    master: TaskId,
+    tasks: BTreeMap<TaskId, Attendance>,
+}
+
+struct Attendance {
+    since: Instant,
+    prepared: bool,
+}
+
+impl Roll {
+    pub fn update(&mut self, engine: &Engine) {
+        let plan = engine.plan();
+        self.master = plan.tasks_of(MASTER_COMPONENT).first().copied().unwrap_or_default();
+        let since = |task| self.tasks.get(&task).map_or_else(Instant::now, |known| known.since);
+        self.tasks = plan
+            .local_tasks()
+            .map(|task| {
+                (task, Attendance { since: since(task), prepared: engine.is_prepared(task) })
+            })
+            .collect();
+    }
+
+    fn beats(&self, topology_id: &str) -> TopologyTaskHbInfo {
+        let beat = |task: &Attendance| {
+            TaskHeartbeat::new(now_secs(), task.since.elapsed().as_secs() as i32)
+        };
+        let beats =
+            self.tasks.iter().filter(|(_, task)| task.prepared).map(|(&id, task)| (id, beat(task)));
+        TopologyTaskHbInfo::new(
+            topology_id.to_owned(),
+            self.master,
+            beats.collect::<BTreeMap<_, _>>(),
+        )
+    }
+}
+
+pub async fn beat_for_supervisor(
+    launch: Launch,
+    mut roll: watch::Receiver<Roll>,
+    period: Duration,
+) {
+    loop {
+        let tasks = roll.borrow_and_update().tasks.keys().copied().collect();
+        let heartbeat = WorkerHeartbeat {
+            topology_id: launch.topology_id.clone(),
+            port: launch.port,
+            tasks,
+            time_secs: now_secs(),
+        };
+        let folder = launch.worker_dir();
+        if let Ok(Err(error)) =
+            tokio::task::spawn_blocking(move || folder.write_heartbeat(&heartbeat)).await
+        {
+            log::warn!("cannot write the worker's heartbeat: {error}");
+        }
+        tokio::time::sleep(period).await;
+    }
+}
+
+pub async fn beat_for_nimbus(
+    launch: Launch,
+    cluster: ClusterState,
+    mut roll: watch::Receiver<Roll>,
+) {
+    let mut nimbus = None;
+    let mut failing = false;
+    while !matches!(timeout(TASK_BEAT_PERIOD, roll.changed()).await, Ok(Err(_))) {
+        let beats = roll.borrow_and_update().beats(&launch.topology_id);
+        let sent = timeout(TASK_BEAT_TIMEOUT, send(&mut nimbus, &launch, &cluster, &beats)).await;
+        match sent.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+            Err(error) if !std::mem::replace(&mut failing, true) => {
+                log::warn!("cannot reach nimbus; the tasks go on: {error:#}")
+            }
+            Ok(()) if std::mem::take(&mut failing) => log::info!("reached nimbus again"),
+            _ => {}
+        }
+    }
+}
+
+/// Keeps the connection only after a success, so that a failure looks up the leader again.
+async fn send(
+    kept: &mut Option<NimbusClient>,
+    launch: &Launch,
+    cluster: &ClusterState,
+    beats: &TopologyTaskHbInfo,
+) -> Result<()> {
+    let mut nimbus = match kept.take() {
+        Some(nimbus) => nimbus,
+        None => nimbus_client::connect(cluster, &launch.conf).await?,
+    };
+    nimbus.update_task_heartbeat(beats).await?;
+    *kept = Some(nimbus);
+    Ok(())
+}

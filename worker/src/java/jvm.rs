@@ -1,0 +1,48 @@
+//! The start and the end of the process's one JVM.
+
+use anyhow::{Context, Result};
+use jni::strings::JNIStr;
+use jni::{InitArgsBuilder, JValue, JavaVM, jni_sig, jni_str};
+
+use super::natives;
+use super::options::Options;
+
+pub const BRIDGE: &JNIStr = jni_str!("jstorm/bridge/Bridge");
+
+pub fn start(options: &Options) -> Result<JavaVM> {
+    log::info!("starting Java {} from {}", options.java.major, options.java.home.display());
+    let arguments = options
+        .arguments
+        .iter()
+        .fold(InitArgsBuilder::new(), |builder, option| builder.option(option.as_str()))
+        .build()?;
+    let vm = JavaVM::with_libjvm(arguments, || Ok(&options.library))
+        .context("the JVM did not start; check topology.worker.childopts, worker.gc.childopts and worker.memory.size")?;
+    vm.attach_current_thread(|env| {
+        natives::bind(env)?;
+        if options.java.major > 8 {
+            env.call_static_method(BRIDGE, jni_str!("openJdk"), jni_sig!("()V"), &[])?;
+        }
+        jni::errors::Result::Ok(())
+    })?;
+    Ok(vm)
+}
+
+/// Ends the process. An orderly exit runs Java's shutdown hooks first.
+#[allow(unsafe_code)]
+pub fn exit(status: i32, orderly: bool) -> ! {
+    if let Some(vm) = JavaVM::singleton().ok().filter(|_| orderly) {
+        let _ = vm.attach_current_thread(|env| {
+            env.call_static_method(
+                jni_str!("java/lang/System"),
+                jni_str!("exit"),
+                jni_sig!("(I)V"),
+                &[JValue::Int(status)],
+            )
+            .map(drop)
+        });
+    }
+    // SAFETY: `_exit` has no preconditions. Plain `exit` would run the JVM's static destructors
+    // under its running threads.
+    unsafe { nix::libc::_exit(status) }
+}
