@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::engine::{Engine, Plan, Report, Severity, TaskFault};
 use crate::heartbeats::{self, Roll};
 use crate::hosts::Hosts;
+use crate::metrics::Reporter;
 use crate::refresh_connections::{RefreshConnections, Wanted};
 use crate::rust::Components;
 
@@ -72,6 +73,8 @@ pub(crate) async fn run_claimed(
         }
     });
 
+    let reporter = Reporter::spawn(launch, cluster);
+    reporter.track(engine.tasks());
     roll.send_modify(|roll| roll.update(&engine));
     loop {
         tokio::select! {
@@ -80,6 +83,7 @@ pub(crate) async fn run_claimed(
                 Wanted::Run { status, change } => {
                     if let Some(change) = change {
                         engine.replan(change.0)?;
+                        reporter.track(engine.tasks());
                         roll.send_modify(|roll| roll.update(&engine));
                     }
                     engine.set_status(Some(status));
@@ -102,6 +106,7 @@ pub(crate) async fn run_claimed(
     }
     log::info!("stopping the tasks");
     engine.stop().await;
+    reporter.finish().await;
     Ok(())
 }
 

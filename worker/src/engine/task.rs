@@ -45,7 +45,7 @@ pub trait Executor: Send + Sync {
 
     /// Copies figures that are kept outside Rust into [`Task::metrics`]. Runs on a thread of its
     /// own before each report, and once more after the clean-up.
-    fn refresh_metrics(&self) {}
+    fn refresh_metrics(&self, _metrics: &Registry) {}
 }
 
 pub struct Task {
@@ -131,7 +131,7 @@ impl Task {
     }
 
     pub fn refresh_metrics(&self) {
-        self.executor.get().inspect(|executor| executor.refresh_metrics());
+        self.executor.get().inspect(|executor| executor.refresh_metrics(&self.metrics));
     }
 
     /// Call once, before any user code runs.

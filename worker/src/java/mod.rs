@@ -11,7 +11,7 @@ mod published;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use jni::objects::JObject;
+use jni::objects::{JByteArray, JObject};
 use jni::refs::Global;
 use jni::{Env, JValue, JavaVM, jni_sig, jni_str};
 use jstorm_common::cluster::WorkerSlot;
@@ -20,6 +20,7 @@ use jstorm_common::launch::Launch;
 pub(crate) use self::jvm::exit;
 use self::options::Options;
 use crate::engine::{Executor, Host, Severity, Task};
+use crate::metrics::Registry;
 
 /// File name and content of each class of the bridge. Empty in a build made without `javac`.
 pub(crate) const BRIDGE_CLASSES: &[(&str, &[u8])] =
@@ -112,5 +113,16 @@ impl Executor for JavaExecutor {
         self.call(|env, object| {
             env.call_method(object, jni_str!("abandon"), jni_sig!("()V"), &[])?.v()
         });
+    }
+
+    fn refresh_metrics(&self, metrics: &Registry) {
+        let json = self.call(|env, object| {
+            let json = env.call_method(object, jni_str!("metrics"), jni_sig!("()[B"), &[])?.l()?;
+            let json = env.cast_local::<JByteArray>(json)?;
+            (!json.is_null()).then(|| env.convert_byte_array(&json)).transpose()
+        });
+        if let Some(Err(error)) = json.map(|json| metrics.absorb_java(&json)) {
+            log::error!("the Java bridge gave unreadable metrics: {error}");
+        }
     }
 }

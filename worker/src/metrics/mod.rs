@@ -5,7 +5,11 @@
 //! atomic. A host that counts elsewhere copies its figures in `Executor::refresh_metrics`.
 
 mod instruments;
+#[cfg(feature = "java")]
+mod java;
 mod registry;
+mod reporter;
 
 pub use self::instruments::{Counter, Gauge, Histogram};
 pub use self::registry::{NAME_BYTES_MAX, Registry, USER_GROUP, USER_METRICS_MAX};
+pub(crate) use self::reporter::Reporter;

@@ -1,8 +1,10 @@
 //! The metrics of one task, by name.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
-use jstorm_thrift::types::{MetricSample, MetricValue};
+use jstorm_common::cluster::TaskId;
+use jstorm_thrift::types::{MetricSample, MetricValue, TaskSamples};
 use parking_lot::Mutex;
 
 use super::instruments::{Counter, Gauge, Histogram};
@@ -17,8 +19,18 @@ pub const NAME_BYTES_MAX: usize = 1024;
 
 /// Asking twice for a metric gives the same one. Past a limit the handle works but is not
 /// reported, and the task gets a warning.
-#[derive(Debug, Default)]
-pub struct Registry(Mutex<Entries>);
+#[derive(Debug)]
+pub struct Registry {
+    incarnation: i64,
+    started: Instant,
+    entries: Mutex<Entries>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self { incarnation: fastrand::i64(..), started: Instant::now(), entries: Mutex::default() }
+    }
+}
 
 #[derive(Debug, Default)]
 struct Entries {
@@ -84,7 +96,7 @@ impl Registry {
 
     /// Stops reporting the user metrics of this name.
     pub fn remove(&self, group: &str, name: &str) {
-        let (key, user) = (Key::user(group, name), &mut self.0.lock().user);
+        let (key, user) = (Key::user(group, name), &mut self.entries.lock().user);
         user.counters.remove(&key);
         user.meters.remove(&key);
         user.gauges.remove(&key);
@@ -92,17 +104,29 @@ impl Registry {
     }
 
     pub fn samples(&self) -> Vec<MetricSample> {
-        let entries = self.0.lock();
+        let entries = self.entries.lock();
         entries.built_in.samples().chain(entries.user.samples()).collect()
+    }
+
+    pub fn report(&self, task_id: TaskId, component: &str) -> TaskSamples {
+        let (incarnation, uptime_ms) =
+            (self.incarnation, self.started.elapsed().as_millis() as i64);
+        TaskSamples {
+            task_id,
+            component: component.to_owned(),
+            incarnation,
+            uptime_ms,
+            samples: self.samples(),
+        }
     }
 
     /// The start of the name of the first metric that was past a limit.
     pub fn refused(&self) -> Option<String> {
-        self.0.lock().refused.clone()
+        self.entries.lock().refused.clone()
     }
 
     fn find<T: Clone + Default>(&self, key: Key, shelf: Shelf<T>) -> T {
-        let entries = &mut *self.0.lock();
+        let entries = &mut *self.entries.lock();
         let table = if key.stream.is_some() { &mut entries.built_in } else { &mut entries.user };
         if let Some(found) = shelf(table).get(&key) {
             return found.clone();
@@ -121,10 +145,15 @@ impl Table {
     }
 
     fn samples(&self) -> impl Iterator<Item = MetricSample> {
-        let counters = self.counters.iter().map(|(key, counter)| (key, MetricValue::Counter(counter.get())));
+        let counters =
+            self.counters.iter().map(|(key, counter)| (key, MetricValue::Counter(counter.get())));
         let meters = self.meters.iter().map(|(key, meter)| (key, MetricValue::Meter(meter.get())));
-        let gauges = self.gauges.iter().map(|(key, gauge)| (key, MetricValue::Gauge(gauge.get().into())));
-        let spreads = self.histograms.iter().map(|(key, spread)| (key, MetricValue::Histogram(spread.distribution())));
+        let gauges =
+            self.gauges.iter().map(|(key, gauge)| (key, MetricValue::Gauge(gauge.get().into())));
+        let spreads = self
+            .histograms
+            .iter()
+            .map(|(key, spread)| (key, MetricValue::Histogram(spread.distribution())));
         counters.chain(meters).chain(gauges).chain(spreads).map(|(key, value)| {
             let Key { group, name, stream, source } = key.clone();
             MetricSample { group, name, value, stream, source }
@@ -134,7 +163,11 @@ impl Table {
 
 impl Key {
     fn built_in(name: &str, source: Option<&str>, stream: &str) -> Self {
-        Self { stream: Some(stream.to_owned()), source: source.map(str::to_owned), ..Self::user(SYSTEM_GROUP, name) }
+        Self {
+            stream: Some(stream.to_owned()),
+            source: source.map(str::to_owned),
+            ..Self::user(SYSTEM_GROUP, name)
+        }
     }
 
     fn user(group: &str, name: &str) -> Self {
@@ -153,7 +186,8 @@ mod tests {
     #[test]
     fn endless_names_stop_at_the_cap_and_spare_the_counts() {
         let registry = Registry::default();
-        (0..USER_METRICS_MAX + 5).for_each(|index| registry.counter(USER_GROUP, &format!("key-{index}")).increment());
+        (0..USER_METRICS_MAX + 5)
+            .for_each(|index| registry.counter(USER_GROUP, &format!("key-{index}")).increment());
         registry.counter(USER_GROUP, "key-0").add(2);
         registry.emitted("default").add(7);
 

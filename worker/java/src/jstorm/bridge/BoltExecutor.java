@@ -37,6 +37,19 @@ final class BoltExecutor extends Executor {
     }
 
     @Override
+    List<Counts> counts() {
+        List<Counts> counts = super.counts();
+        if (origins != null) {
+            origins.counts.forEach((source, streams) -> {
+                if (!source.equals(Origin.SYSTEM_COMPONENT)) {
+                    counts.addAll(streams.values());
+                }
+            });
+        }
+        return counts;
+    }
+
+    @Override
     void cleanUp() {
         bolt.cleanup();
     }

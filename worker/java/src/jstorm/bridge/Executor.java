@@ -5,6 +5,7 @@ import backtype.storm.task.TopologyContext;
 import backtype.storm.topology.IDynamicComponent;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,7 +31,9 @@ abstract class Executor {
     private final AtomicBoolean closing = new AtomicBoolean();
     /** Set once {@code open} or {@code prepare} has returned. */
     private volatile Object instance;
+    private volatile boolean closed;
     private Object confVersion;
+    private final UserMetrics metrics = new UserMetrics(this);
 
     Executor(int handle, int taskId, String component) {
         this.handle = handle;
@@ -67,6 +70,16 @@ abstract class Executor {
                 thread.interrupt();
             }
         }).start();
+    }
+
+    /** Called by Rust. Null until the task has begun. */
+    final byte[] metrics() throws ReflectiveOperationException, InterruptedException {
+        boolean isLast = closed;
+        return emitter == null ? null : metrics.read(counts(), isLast);
+    }
+
+    List<Counts> counts() {
+        return new ArrayList<>(emitter.counts.values());
     }
 
     final boolean wanted() {
@@ -107,6 +120,7 @@ abstract class Executor {
         Plan plan = worker.plan();
         confVersion = plan.get("confVersion");
         conf = worker.newTaskConf(component);
+        UserMetrics.configure(worker.conf);
         context = worker.newContext(handle, taskId);
         List<?> hooks = (List<?>) conf.get("topology.auto.task.hooks");
         for (int i = 0; hooks != null && i < hooks.size(); i++) {
@@ -134,6 +148,7 @@ abstract class Executor {
             Native.report(handle, Native.ERROR, Faults.describe(error));
         } finally {
             rescue();
+            closed = true;
             Native.finish(handle);
         }
         return true;

@@ -11,6 +11,7 @@ final class SpoutExecutor extends Executor {
         "backtype.storm.spout.ShellSpout",
         "backtype.storm.spout.CheckpointSpout",
         "backtype.storm.drpc.DRPCSpout",
+        "storm.kafka.KafkaSpout",
         "storm.trident.spout.RichSpoutBatchTriggerer",
     };
 
