@@ -1,0 +1,7 @@
+//! The supervisor, with scripts for workers and with stock's Java worker.
+
+mod failures;
+mod host;
+mod life_cycle;
+mod rig;
+mod stock_worker;
