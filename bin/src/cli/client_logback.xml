@@ -11,6 +11,8 @@
   <logger name="backtype.storm.StormSubmitter" additivity="false"><appender-ref ref="marked"/></logger>
   <logger name="backtype.storm.security.auth.ThriftClient" level="OFF"/>
   <logger name="backtype.storm.utils" level="WARN"/>
+  <!-- It warns that our version is not its own. -->
+  <logger name="backtype.storm.utils.NimbusClient" level="ERROR"/>
   <logger name="com.alibaba.jstorm" level="WARN"/>
   <logger name="shade.storm" level="OFF"/>
   <logger name="org.apache.zookeeper" level="OFF"/>

@@ -45,7 +45,10 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     let class_path = class_path(vec![jar.clone(), conf_dir], arguments, conf)?;
     let (jvm_conf, no_zookeeper) = with_root_in_effect(conf).await?;
 
-    let mut options = arguments.options.clone();
+    // The JVM lays these over its file, so they carry the values in effect.
+    let given = Conf::from_options(&arguments.options)?;
+    let in_effect = |key| Some(format!("{key}={}", jvm_conf.get(key)?.to_json()));
+    let mut options: Vec<_> = given.as_map().keys().filter_map(|key| in_effect(key)).collect();
     let tag = flowing::Tag::new();
     options.extend(submit.wait.map(|_| tag.option()));
     let options: Vec<_> = options.iter().map(|option| url_encoded(option)).collect();

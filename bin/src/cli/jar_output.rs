@@ -40,6 +40,10 @@ impl JarOutput {
         {
             return self.submitter_said(level, message.trim());
         }
+        // Stock's exception for a missing nimbus carries every setting, secrets included.
+        if line.starts_with("Configuration is {") {
+            return None;
+        }
         match &mut self.trace {
             None if line.starts_with(UNCAUGHT) => self.trace = Some(line.to_owned()),
             None => return Some(Event::Show(line.to_owned())),

@@ -66,7 +66,7 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
     let launcher = Arc::new(ProcessLauncher::new(std::env::current_exe()?).with_terminal_output());
     let options = SupervisorOptions { stop_workers: true, ..daemons::supervisor_options(&conf)? };
     let supervisor = Supervisor::start(conf.clone(), cluster.clone(), launcher, options).await?;
-    announce(&conf, &layers.conf, &log_dir)?;
+    announce(&conf, &Conf::defaults().overlaid(&layers.document.conf), &log_dir)?;
 
     // Whichever part ends takes the rest with it. Workers go first, while they can still be served.
     let (supervised, led, (), submitted) = tokio::join!(

@@ -111,16 +111,33 @@ impl Layers {
         Ok(layers)
     }
 
-    /// The merged layers with `%JSTORM_HOME%` filled in and nothing else changed.
+    /// The merged layers with `%JSTORM_HOME%` filled in, before paths are made absolute.
     pub fn as_written(&self) -> Conf {
         let home = self.home.to_string_lossy();
         let merged = Conf::defaults().overlaid(&self.document.conf).overlaid(&self.options);
-        let fill = |(key, value)| match value {
-            Value::String(text) => (key, text.replace(HOME_PLACEHOLDER, &home).into()),
-            other => (key, other),
+        let fill = |(key, value): (String, Value)| {
+            let value = match value {
+                Value::String(text) => retyped(&key, text.replace(HOME_PLACEHOLDER, &home)),
+                other => other,
+            };
+            (key, value)
         };
         merged.into_iter().map(fill).collect()
     }
+}
+
+/// Gives text the type of the key's default. Our getters would not mind, but Java code casts.
+fn retyped(key: &str, text: String) -> Value {
+    let trimmed = text.trim();
+    let typed = match DEFAULTS.get(key) {
+        Some(Value::List(_)) => Some(Vec::from_iter(trimmed.split(',').map(str::trim)).into()),
+        Some(Value::Bool(_)) => trimmed.to_lowercase().parse().ok().map(Value::Bool),
+        Some(Value::Int(_)) => trimmed.parse().ok().map(Value::Int),
+        Some(Value::Long(_)) => trimmed.parse().ok().map(Value::Long),
+        Some(Value::Double(_)) => trimmed.parse().ok().map(Value::Double),
+        _ => None,
+    };
+    typed.unwrap_or(Value::String(text))
 }
 
 fn directory_from_env(variable: &str) -> Result<Option<PathBuf>> {
@@ -164,6 +181,15 @@ mod tests {
         assert_eq!(conf.get("nimbus.thrift.port"), Some(&Value::Int(8627)));
         assert_eq!(conf.get("topology.workers"), Some(&Value::Long(3)));
         assert_eq!(conf.get("x"), Some(&"1,y=2".into()));
+    }
+
+    #[test]
+    fn text_takes_the_type_of_its_default() {
+        let written =
+            Conf::new().with("drpc.servers", "a, b").with("drpc.port", "1").with("x", "1");
+        let conf = Layers::stack("/j".into(), "/j".into(), None, written).unwrap().conf;
+        assert_eq!(conf.get("drpc.servers"), Some(&vec!["a", "b"].into()));
+        assert_eq!((conf.get("drpc.port"), conf.get("x")), (Some(&1.into()), Some(&"1".into())));
     }
 
     #[test]
