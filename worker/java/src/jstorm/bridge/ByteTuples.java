@@ -39,7 +39,7 @@ final class ByteTuples extends Tuples {
             }
             List<Object> values;
             try {
-                values = in.readList();
+                values = in.readValues();
             } catch (Exception | LinkageError | StackOverflowError cause) {
                 reject.accept(origin.tuple(Collections.emptyList(), root, edge, anchors), cause);
                 continue;

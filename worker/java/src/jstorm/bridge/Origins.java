@@ -18,7 +18,7 @@ final class Origins {
 
     Origins(Executor receiver) {
         this.receiver = receiver;
-        reader = new ValueReader(new KryoValues(receiver.worker.conf));
+        reader = new ValueReader(new KryoValues(receiver.worker));
     }
 
     /** The source of a batch that was sent at the given time. */

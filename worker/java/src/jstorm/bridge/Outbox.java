@@ -43,7 +43,7 @@ final class Outbox {
         this.emitter = emitter;
         this.isOwn = isOwn;
         acks = new AckLane(emitter);
-        kryo = new KryoValues(emitter.task.worker.conf);
+        kryo = new KryoValues(emitter.task.worker);
     }
 
     /** Call after a flush, with the lock held. */

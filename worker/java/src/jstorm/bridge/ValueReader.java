@@ -60,7 +60,15 @@ final class ValueReader {
         return new String(bytes, position - length, length, StandardCharsets.UTF_8);
     }
 
-    List<Object> readList() throws IOException {
+    List<Object> readValues() throws IOException {
+        if (bytes[position] == 1 && bytes[position + 1] == Tag.JAVA_TUPLE) {
+            position += 2;
+            return kryo.readTuple(readBytes());
+        }
+        return readList();
+    }
+
+    private List<Object> readList() throws IOException {
         int count = checked(readVarint());
         List<Object> values = new ArrayList<>(count);
         for (int i = 0; i < count; i++) {

@@ -53,6 +53,12 @@ final class ValueWriter {
     }
 
     void writeValues(List<Object> values) {
+        if (kryo != null && kryo.takesWholeTuples()) {
+            writeVarint(1);
+            writeTag(Tag.JAVA_TUPLE);
+            writeBytes(kryo.writeTuple(values));
+            return;
+        }
         int count = values.size();
         writeVarint(count);
         if (values instanceof RandomAccess) {

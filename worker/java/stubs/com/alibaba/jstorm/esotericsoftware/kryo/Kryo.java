@@ -1,0 +1,3 @@
+package com.alibaba.jstorm.esotericsoftware.kryo;
+import com.alibaba.jstorm.esotericsoftware.kryo.io.*;
+public class Kryo { public native void writeClassAndObject(Output output, Object value); public native Object readClassAndObject(Input input); }

@@ -1,0 +1,2 @@
+package com.alibaba.jstorm.esotericsoftware.kryo.io;
+public class Input {}

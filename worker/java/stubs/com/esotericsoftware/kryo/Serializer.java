@@ -1,0 +1,3 @@
+package com.esotericsoftware.kryo;
+import com.esotericsoftware.kryo.io.*;
+public abstract class Serializer<T> { public abstract void write(Kryo kryo, Output output, T value); public abstract T read(Kryo kryo, Input input, Class<T> type); }

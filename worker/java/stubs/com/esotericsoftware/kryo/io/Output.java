@@ -1,0 +1,2 @@
+package com.esotericsoftware.kryo.io;
+public class Output {}
