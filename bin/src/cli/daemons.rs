@@ -80,13 +80,13 @@ async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Resu
 pub fn supervisor_options(conf: &Conf) -> Result<SupervisorOptions> {
     Ok(SupervisorOptions {
         host: address::advertised_by("supervisor", conf)?,
-        java_bridge: true,
+        java_bridge: jstorm_worker::HAS_JAVA_BRIDGE,
         ..SupervisorOptions::default()
     })
 }
 
 pub fn worker() -> Result<()> {
-    anyhow::bail!("this build has no native worker")
+    jstorm_worker::run_process(Default::default())
 }
 
 pub fn cancelled_by(signals: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
