@@ -13,7 +13,9 @@ const SENTENCES: usize = 100_000;
 /// The protocol answers each emit with task ids, and the `storm.py` that comes with JStorm always
 /// waits for them. pystorm does so only when told to.
 pub fn cases() -> Vec<Case> {
-    let case = |(name, task_ids)| Case::new(name, move |flavor, options| measure(flavor, task_ids, options));
+    let case = |(name, task_ids)| {
+        Case::new(name, move |flavor, options| measure(flavor, task_ids, options))
+    };
     [("python-bolt/task-ids", true), ("python-bolt/no-task-ids", false)].map(case).into()
 }
 
@@ -26,7 +28,8 @@ fn measure(flavor: Flavor, task_ids: bool, options: &Options) -> Vec<Measure> {
     // Stock has no setting for a child's environment.
     let launcher = format!("PYTHONPATH='{}' exec python3 split.py", packages.display());
     let launcher = cluster.sandbox().write("split.sh", launcher);
-    let arguments = run.arguments(&[&format!("taskIds={task_ids}"), &format!("launcher={launcher}")]);
+    let arguments =
+        run.arguments(&[&format!("taskIds={task_ids}"), &format!("launcher={launcher}")]);
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     cluster.submit(&jar, "example.PythonWordCount", &arguments).ok();
 

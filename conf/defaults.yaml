@@ -95,6 +95,10 @@ topology.worker.childopts: null
 topology.classpath: null
 topology.enable.classloader: false
 spout.single.thread: false
+topology.subprocess.timeout.secs: null # supervisor.worker.timeout.secs
+topology.shellbolt.max.pending: 100
+topology.shellspout.activation: null # true in a topology file
+topology.environment: null
 
 ## DRPC
 drpc.servers: ["localhost"]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pystorm import Bolt, Tuple
+from pystorm import Bolt, Tuple  # type: ignore[import-not-found]
 
 
 class Split(Bolt):  # type: ignore[misc]

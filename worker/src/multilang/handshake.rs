@@ -8,12 +8,8 @@ use serde_json::{Value, json};
 
 use crate::engine::{Component, Plan};
 
-/// Children have no use for it, and often log their conf.
-const WORKER_SECRET_KEY: &str = "topology.worker.secret";
-
 pub fn message(plan: &Plan, component: &Component, task: TaskId, pid_dir: &Path) -> Value {
-    let mut conf = plan.conf_of(component);
-    conf.remove(WORKER_SECRET_KEY);
+    let conf = plan.conf_of(component);
     let conf: Value = conf.iter().map(|(key, value)| (key.clone(), value.to_json())).collect();
     let context = context(plan, component, task);
     json!({"conf": conf, "pidDir": pid_dir.to_string_lossy(), "context": context})
