@@ -17,11 +17,22 @@ pub fn cases() -> Vec<Case> {
         })
     };
     let beans = Case::new("kryo-beans/2-worker", |flavor, options| {
-        vec![Measure::rate("million beans/s", throughput(flavor, "libraries.KryoBeans", &[], options) / 1e6)]
+        vec![Measure::rate(
+            "million beans/s",
+            throughput(flavor, "libraries.KryoBeans", &[], options) / 1e6,
+        )]
     });
     // Stock's users turn task.batch.tuple off when latency matters.
-    let drpc = |name, batched| Case::new(name, move |flavor, options| round_trips(flavor, batched, options));
-    vec![trident("1"), trident("2"), beans, drpc("drpc/default", true), drpc("drpc/unbatched", false)]
+    let drpc = |name, batched| {
+        Case::new(name, move |flavor, options| round_trips(flavor, batched, options))
+    };
+    vec![
+        trident("1"),
+        trident("2"),
+        beans,
+        drpc("drpc/default", true),
+        drpc("drpc/unbatched", false),
+    ]
 }
 
 /// The topology checks its own results, and dies on a wrong one, which sets its total back.
@@ -31,7 +42,8 @@ fn throughput(flavor: Flavor, class: &str, arguments: &[&str], options: &Options
     cluster.submit(&topology_jar(SOURCES), class, &[&[file.as_str()], arguments].concat()).ok();
     let marks = || -> Vec<(f64, f64)> {
         let text = fs::read_to_string(&file).unwrap();
-        let lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.split_once(' '));
+        let lines =
+            text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.split_once(' '));
         lines.map(|(millis, total)| (millis.parse().unwrap(), total.parse().unwrap())).collect()
     };
     let next_mark = || {
@@ -51,7 +63,8 @@ fn round_trips(flavor: Flavor, batched: bool, options: &Options) -> Vec<Measure>
     let cluster = tuned_cluster(flavor).drpc().start();
     let (jar, server) = (topology_jar(SOURCES), &cluster.drpc[0]);
     cluster.submit(&jar, "libraries.DrpcEcho", &[&batched.to_string()]).ok();
-    let [warm_up, millis] = [options.warm_up, options.seconds].map(|span| span.as_millis().to_string());
+    let [warm_up, millis] =
+        [options.warm_up, options.seconds].map(|span| span.as_millis().to_string());
     let arguments = [&*server.host, &server.port("drpc.port").to_string(), &warm_up, &millis];
     let output = cluster.java(&jar, "libraries.DrpcEcho$Caller", &arguments).ok();
     let nanos = output.lines().filter_map(|line| line.strip_prefix("nanos ")?.parse::<f64>().ok());
