@@ -13,6 +13,8 @@ mod reports;
 pub(crate) mod router;
 mod settings;
 mod task;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::collections::BTreeMap;

@@ -4,8 +4,8 @@
 //! per target task, and acks in one more, and hands a lane over when it is full or on
 //! [`Event::Flush`]. Nothing here is called once per tuple.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jstorm_common::cluster::{Status, TaskId, now_ms};
@@ -57,7 +57,8 @@ pub struct Task {
     /// Locked only while the mail is.
     turns: Mutex<Turns>,
     plan: Mutex<Arc<Plan>>,
-    executor: OnceLock<Box<dyn Executor>>,
+    /// Dropped with the task's end, which frees the user's objects.
+    executor: Mutex<Option<Arc<dyn Executor>>>,
     /// Odd while the task's thread is in its host.
     turn: AtomicU64,
     turn_at_last_beat: AtomicU64,
@@ -88,7 +89,7 @@ impl Task {
             inbox: Inbox::new(ledger),
             turns: Mutex::new(Turns::new(settings, now)),
             plan: Mutex::new(plan.clone()),
-            executor: OnceLock::new(),
+            executor: Mutex::default(),
             turn: AtomicU64::new(1),
             turn_at_last_beat: AtomicU64::new(0),
             foreign_dirty: AtomicBool::new(false),
@@ -131,12 +132,12 @@ impl Task {
     }
 
     pub fn refresh_metrics(&self) {
-        self.executor.get().inspect(|executor| executor.refresh_metrics(&self.metrics));
+        self.executor().inspect(|executor| executor.refresh_metrics(&self.metrics));
     }
 
     /// Call once, before any user code runs.
     pub fn attach(&self, executor: Box<dyn Executor>) {
-        let _ = self.executor.set(executor);
+        *self.executor.lock() = Some(executor.into());
         self.shared.pacer.ring();
     }
 
@@ -253,6 +254,10 @@ impl Task {
 
     /// Logs an error and stores it for `jstorm list`. A flood of errors is thinned out.
     pub fn report(&self, severity: Severity, message: String) {
+        // The last gasp of a task that a rescale removed must not end the tasks that stay.
+        let is_stopping = self.inbox.stopping.load(Ordering::Acquire);
+        let severity =
+            if is_stopping && severity == Severity::Fatal { Severity::Error } else { severity };
         let mut faults = self.faults.lock();
         if faults.0.elapsed() >= FAULT_PERIOD {
             if faults.1 > FAULTS_PER_PERIOD {
@@ -274,6 +279,10 @@ impl Task {
 
     /// Says that the component's clean-up has run.
     pub fn finish(&self) {
+        self.refresh_metrics();
+        let unread = std::mem::take(&mut self.inbox.mail.lock().data);
+        let executor = self.executor.lock().take();
+        drop((unread, executor));
         self.finished.store(true, Ordering::SeqCst);
         self.shared.reports.changed.notify_one();
     }
@@ -313,6 +322,10 @@ impl Task {
         }
     }
 
+    fn executor(&self) -> Option<Arc<dyn Executor>> {
+        self.executor.lock().clone()
+    }
+
     fn note_readiness(&self) {
         let layout = Some(self.plan.lock().layout);
         if std::mem::replace(&mut *self.ready_for.lock(), layout) != layout {
@@ -343,7 +356,7 @@ impl Task {
     }
 
     pub(super) fn abandon(&self) {
-        match self.executor.get() {
+        match self.executor() {
             Some(executor) => executor.abandon(),
             None => self.finish(),
         }
@@ -359,7 +372,7 @@ impl Task {
         }
         let foreign = self.foreign_dirty.swap(false, Ordering::SeqCst);
         let rescued =
-            (stuck || foreign) && self.executor.get().is_some_and(|executor| executor.rescue());
+            (stuck || foreign) && self.executor().is_some_and(|executor| executor.rescue());
         match (rescued, in_host, stuck) {
             (false, false, _) => Pulse::Parked,
             (false, true, true) => Pulse::Blocked,
