@@ -19,6 +19,8 @@ pub const LAUNCH_VARIABLE: &str = "JSTORM_WORKER_LAUNCH";
 pub const RUNTIME_KEY: &str = "topology.worker.runtime";
 /// In a topology's conf: an executable below the jar's `resources/` that is the native worker.
 pub const PROGRAM_KEY: &str = "topology.worker.program";
+/// In a topology's conf: that program's arguments, the same as when it was submitted.
+pub const PROGRAM_ARGS_KEY: &str = "topology.worker.program.args";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -10,3 +10,4 @@ pub mod launch;
 pub mod local;
 pub mod nimbus_client;
 pub mod worker_jvm;
+pub mod submit;

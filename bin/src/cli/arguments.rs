@@ -52,6 +52,8 @@ pub enum Verb {
     },
     /// Run a class that submits a topology
     Jar(jar::Submit),
+    /// Submit a Rust program, or multilang components wired in a YAML file
+    Submit(super::submit::Submit),
     /// Show the cluster, or one topology with its errors
     List(list::List),
     #[command(flatten)]

@@ -14,6 +14,7 @@ mod list_json;
 mod local;
 mod manage;
 mod session;
+mod submit;
 mod terminal;
 mod zktool;
 
@@ -78,6 +79,7 @@ async fn run(arguments: &Arguments, layers: &Layers) -> Result<()> {
         Verb::Local(local) => local::run(local, arguments, layers).await,
         Verb::Check { daemons } => check::run(daemons, layers).await,
         Verb::Jar(submit) => jar::run(submit, arguments, conf).await,
+        Verb::Submit(submit) => submit::run(submit, layers).await,
         Verb::List(list) => list::run(list, conf).await,
         Verb::Manage(request) => manage::run(request, conf).await,
         Verb::Blobstore(action) => blobstore::run(action, conf).await,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::BoxFuture;
-use jstorm_common::launch::{LAUNCH_VARIABLE, PROGRAM_KEY, Runtime};
+use jstorm_common::launch::{LAUNCH_VARIABLE, PROGRAM_ARGS_KEY, PROGRAM_KEY, Runtime};
 use jstorm_common::local::WorkerDir;
 use jstorm_common::local::files::{self, At};
 use log::info;
@@ -59,7 +59,9 @@ impl ProcessLauncher {
         ensure!(program.is_file(), "the jar has no resources/{}", relative.display());
         // Jars seldom carry file modes.
         fs::set_permissions(&program, Permissions::from_mode(0o755)).at(&program)?;
-        Ok(Command::new(program))
+        let mut command = Command::new(program);
+        command.args(spec.topology_conf.strings(PROGRAM_ARGS_KEY)?);
+        Ok(command)
     }
 }
 

@@ -130,6 +130,12 @@ impl Output {
         self.anchored_to(Anchor::default(), emit)
     }
 
+    /// `result`, unless an emit has been refused since the last verdict.
+    #[doc(hidden)]
+    pub fn verdict(&mut self, result: anyhow::Result<()>) -> anyhow::Result<()> {
+        self.sender.verdict(result)
+    }
+
     fn anchored_to<R>(&mut self, anchor: Anchor, emit: impl FnOnce(&mut Self) -> R) -> R {
         // Counted as held, so that a panic in `emit` has the trees of both anchors replayed.
         self.held += 1;

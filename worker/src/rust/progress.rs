@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jstorm_common::cluster::TaskId;
 use parking_lot::{Condvar, Mutex};
 
-use crate::engine::Plan;
+use crate::engine::{Language, Plan};
 
 /// A tuple counts from before it is shipped until its bolt has let go of it and has shipped what
 /// came of it, so the count is zero only when none is on its way anywhere.
@@ -45,7 +45,9 @@ impl Progress {
             state.exhausted.insert(task);
             let spouts = plan.graph.components.values().filter(|component| component.is_spout);
             let mut tasks = spouts.flat_map(|spout| plan.tasks_of(&spout.name));
-            state.all_exhausted = tasks.all(|task| state.exhausted.contains(task));
+            // Tuples inside other hosts are not counted.
+            let all_rust = plan.graph.components.values().all(|c| c.language == Language::Rust);
+            state.all_exhausted = all_rust && tasks.all(|task| state.exhausted.contains(task));
         });
     }
 

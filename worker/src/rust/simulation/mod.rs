@@ -22,7 +22,7 @@ use super::context::Context;
 use super::driver::Driver;
 use super::sender::{DEFAULT_STREAM, Sender};
 use super::site::Site;
-use crate::engine::{BATCH_TUPLES_MAX, Batch, Event, Payload, Plan, TaskSettings};
+use crate::engine::{BATCH_TUPLES_MAX, Batch, Event, Language, Payload, Plan, TaskSettings};
 use crate::metrics::USER_GROUP;
 use crate::tuple::{Anchor, Emitter, OwnedTuple, Records, Schema, StreamRef, Tuple, Values};
 use crate::wiring::suggest;
@@ -90,7 +90,9 @@ impl Simulation {
         };
         only.map(|only| simulation.check_stream(only, None)).transpose()?;
         for component in plan.graph.components.values() {
-            if component.name == layout::TAP || only.is_some_and(|only| only != component.name) {
+            if component.language != Language::Rust
+                || only.is_some_and(|only| only != component.name)
+            {
                 continue;
             }
             for &task in plan.tasks_of(&component.name) {

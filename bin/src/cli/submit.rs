@@ -1,0 +1,83 @@
+//! `submit`: has a Rust program describe its topology, then uploads and submits it.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use jstorm_common::conf::{Conf, Layers};
+use jstorm_common::launch::LAUNCH_VARIABLE;
+use jstorm_common::submit::{DESCRIPTION_VARIABLE, Submission, submit_packed};
+use nix::errno::Errno;
+use tokio::process::Command;
+
+use super::{Exit, flowing, session, terminal};
+
+#[derive(Args)]
+pub struct Submit {
+    /// Wait until the topology is flowing or has failed, for at most this long
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "240")]
+    wait: Option<u32>,
+    /// A program built with the jstorm library and its own arguments, or a topology.yaml
+    #[arg(value_name = "PROGRAM", num_args = 1.., required = true, trailing_var_arg = true)]
+    program: Vec<String>,
+}
+
+pub async fn run(submit: &Submit, layers: &Layers) -> Result<()> {
+    let (program, arguments) = (Path::new(&submit.program[0]), &submit.program[1..]);
+    let mut submission = describe(program, arguments).await?;
+    submission.conf.overlay(&layers.options);
+    let tag = flowing::Tag::new();
+    if submit.wait.is_some() {
+        submission.conf.overlay(&Conf::from_options(&[tag.option()])?);
+    }
+    session::with_cluster(&layers.conf, async |cluster| {
+        let jar = submission.pack()?;
+        let bar = terminal::upload_bar(jar.metadata()?.len());
+        submit_packed(cluster, &layers.conf, &submission, jar, |sent| bar.inc(sent)).await
+    })
+    .await?;
+    terminal::print(format_args!("Finished submitting topology: {}", submission.name))?;
+    match submit.wait {
+        Some(seconds) => {
+            flowing::wait(&tag, Duration::from_secs(seconds.into()), &layers.conf).await
+        }
+        None => Ok(()),
+    }
+}
+
+async fn describe(program: &Path, arguments: &[String]) -> Result<Submission> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let description = scratch.path().join("topology.json");
+    // A bare name is a file here, as for `jar`, and is not looked for on PATH.
+    let mut command = Command::new(Path::new(".").join(program));
+    command.args(arguments).env(DESCRIPTION_VARIABLE, &description).env_remove(LAUNCH_VARIABLE);
+    let status = command.kill_on_drop(true).status().await.map_err(|error| {
+        let advice = match error.raw_os_error().map(Errno::from_raw) {
+            _ if program.extension().is_some_and(|end| end == "jar") => {
+                "submit a jar with `jstorm jar`"
+            }
+            _ if !program.is_file() => "give the path of a built program",
+            Some(Errno::EACCES) => "make it executable",
+            _ => "build it for this host's architecture and C library",
+        };
+        anyhow!("cannot run {}: {error}; {advice}", program.display())
+    })?;
+    if let Some(signal) = status.signal() {
+        anyhow::bail!(
+            "{} was ended by signal {signal}, so nothing was submitted",
+            program.display()
+        );
+    }
+    ensure!(status.success(), Exit(status.code().unwrap_or(1) as u8));
+    let json = fs::read(description).map_err(|_| {
+        anyhow!(
+            "{} ended without calling Topology::run, so nothing was submitted",
+            program.display()
+        )
+    })?;
+    Submission::from_description(&json)
+}
