@@ -1,31 +1,35 @@
 //! Our verbs print what the released client prints, asked of the same nimbus.
 
-use jstorm_testkit::{Cluster, WordCount, run, wait_until};
+use jstorm_testkit::{Cluster, Role, Signal, WordCount, run, topology_jar, wait_until};
 use serde_json::Value;
 
 #[test]
 fn results_equal_those_of_the_released_commands() {
-    let cluster = Cluster::builder().start();
+    let mut cluster = Cluster::builder().start();
     let jar = WordCount::jar();
     // A spout that cannot open gives the tasks some errors to print.
     cluster.submit(&jar, WordCount::CLASS, &["faulty", "file=/no/such/file"]).ok();
-    let stock = |class: &str, arguments: &[&str]| {
-        run(cluster
-            .java_command(None)
-            .arg(format!("backtype.storm.command.{class}"))
-            .args(arguments))
-    };
     wait_until("the real cause to be shown", || {
         let shown = cluster.jstorm(&["list", "faulty", "--table"]).ok();
         shown.contains("fatal in ") && shown.contains("NoSuchFileException: /no/such/file")
     });
 
-    for arguments in [&[][..], &["faulty"]] {
-        let ours = cluster.jstorm(&[&["list"], arguments].concat());
-        let theirs = stock("list", arguments);
-        assert_eq!(ours.stdout.lines().next(), theirs.stdout.lines().next());
-        assert_eq!(steady(ours.json()), steady(theirs.json()));
-    }
+    // With no more launches, the errors hold still.
+    cluster.supervisors[0].stop(Signal::SIGTERM);
+    wait_until("the last worker to fail", || cluster.sandbox().processes().len() == 1);
+    let ours = cluster.jstorm(&["list", "faulty"]);
+    assert!(ours.stdout.starts_with("Successfully get topology info \n{"));
+    let theirs = cluster.java(&topology_jar("tests/cli/java"), "ListTopology", &["faulty"]);
+    assert_eq!(steady(ours.json()), steady(theirs.json()));
+
+    cluster.start(Role::Supervisor, 0);
+    let stock = |class: &str, arguments: &[&str]| {
+        let class = format!("backtype.storm.command.{class}");
+        run(cluster.java_command(None).arg(class).args(arguments))
+    };
+    let (ours, theirs) = (cluster.jstorm(&["list"]), stock("list", &[]));
+    assert_eq!(ours.stdout.lines().next(), theirs.stdout.lines().next());
+    assert_eq!(steady(ours.json()), steady(theirs.json()));
     let ours = cluster.jstorm(&["localconfvalue", "drpc.servers"]).ok();
     let theirs = stock("config_value", &["drpc.servers"]).ok();
     assert_eq!(ours.trim(), theirs.replace("VALUE", "drpc.servers"));
@@ -45,8 +49,8 @@ fn steady(json: Value) -> Value {
     match json {
         Value::Array(items) => items.into_iter().map(steady).collect(),
         Value::Object(fields) => {
-            let added = ["runtime", "runtimeReason", "errorMessage", "errors", "metrics"];
-            let changing = ["uptime", "uptimeSecs", "status"];
+            let added = ["runtime", "runtimeReason", "errorMessage"];
+            let changing = ["uptime", "uptimeSecs", "status", "metrics"];
             let kept = fields.into_iter().filter(|(name, _)| !added.contains(&name.as_str()));
             kept.map(|(name, value)| match changing.contains(&name.as_str()) {
                 true => (name, value.is_string().into()),

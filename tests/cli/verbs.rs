@@ -68,10 +68,7 @@ fn a_topology_is_managed_from_submit_to_kill() {
     );
     assert_eq!(setting(cluster, "my.text").unwrap(), "a, b=配置");
     let again = cluster.submit(&jar, WordCount::CLASS, &[NAME]).failed();
-    assert_eq!(
-        again,
-        "jstorm: a topology named rhyme is running; kill it or choose another name\n"
-    );
+    assert!(again.starts_with("jstorm: rhyme is running already") && again.lines().count() == 1);
     assert_contains(
         &cluster.jstorm(&["list", "--table"]).ok(),
         &["leader", "1 of 2", "ACTIVE", "native"],
@@ -136,11 +133,12 @@ fn a_gray_upgrade_is_advanced_rolled_back_and_completed() {
         let arguments = [NAME, "workers=2", "-c", "topology.master.single.worker=true"];
         cluster.submit(&WordCount::jar(), WordCount::CLASS, &[&arguments, options].concat()).ok();
     };
+    let upgrade = ["-c", "topology.upgrade=true", "-c", "topology.hot.deploy.enable=true"];
     submit(&[]);
     wait_until_running(cluster);
     let before = BTreeSet::from_iter(cluster.workers());
 
-    submit(&["-c", "topology.upgrade=true"]);
+    submit(&upgrade);
     wait_for_status(cluster, "UPGRADING");
     let slot = wait_for("the spout's worker", || {
         let info = info(cluster);
@@ -157,7 +155,7 @@ fn a_gray_upgrade_is_advanced_rolled_back_and_completed() {
     wait_for_status(cluster, "ACTIVE");
     wait_until_running(cluster);
 
-    submit(&["-c", "topology.upgrade=true"]);
+    submit(&upgrade);
     wait_for_status(cluster, "UPGRADING");
     succeeds(cluster, &["complete_upgrade", NAME], "complete_upgrade rhyme");
     wait_for_status(cluster, "ACTIVE");

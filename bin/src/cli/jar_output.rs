@@ -5,6 +5,9 @@ const MARK: &str = "[submitter ";
 const UNCAUGHT: &str = "Exception in thread \"main\" ";
 const REFUSALS: [&str; 3] =
     ["TopologyAssignException(msg:", "InvalidTopologyException(msg:", "AlreadyAliveException(msg:"];
+/// The 2.2.1 client checks the name itself, and waives that only for a hot deploy.
+const NAME_TAKEN_FIX: &str = "kill it, choose another name, or add \
+    -c topology.hot.deploy.enable=true to replace or upgrade it";
 /// An uncaught exception is held back until its cause is known; a longer one is let go.
 const TRACE_BYTES_MAX: usize = 1 << 20;
 
@@ -93,7 +96,7 @@ fn classify(trace: &str) -> Option<Failure> {
     if let Some((_, rest)) = headline.split_once("Topology with name `") {
         let (name, problem) = rest.split_once('`')?;
         return Some(Failure::Refused(match problem.contains("already") {
-            true => format!("a topology named {name} is running; kill it or choose another name"),
+            true => format!("{name} is running already; {NAME_TAKEN_FIX}"),
             false => format!("no topology named {name} is running, so none can be replaced"),
         }));
     }

@@ -16,7 +16,6 @@ const NO_EFFECT: [(&[&str], &str); 5] = [
             "supervisor.external",
             "process.launcher.",
             "nimbus.thrift.threads",
-            "drpc.worker.threads",
             "drpc.invocations.threads",
         ],
         "the daemons are not JVMs",
@@ -73,7 +72,7 @@ pub(super) fn examine(layers: &Layers, defaults_in_jar: &Conf) -> Vec<(Level, St
         } else if let Some(near) = nearest(key, &known) {
             Some((Level::Warn, format!("{key} is not a known setting; did you mean {near}?")))
         } else {
-            Some((Level::Note, format!("{key} is not one of our settings; topologies can read it")))
+            Some((Level::Note, format!("{key} is not among the defaults; topologies get it")))
         };
         let place = line.map_or("-c".to_owned(), |line| format!("line {line}"));
         findings.extend(finding.map(|(level, text)| (level, format!("{place}: {text}"))));
