@@ -17,6 +17,9 @@ pub(crate) struct Credit {
 #[derive(Default)]
 struct State {
     used: usize,
+    /// All that was ever repaid, and the least such total that a waiter waits for.
+    repaid: u64,
+    wake_at: Option<u64>,
     closed: bool,
 }
 
@@ -48,11 +51,13 @@ impl Credit {
         self.state.lock().used as f64 / self.window as f64
     }
 
-    /// Waits until half the window is free, so that sender and receiver do not wake each other
-    /// for every batch.
+    /// Waits until no more than half a window is left of what is outstanding now. The half spares
+    /// a wake-up for every batch. Later charges do not count, or other senders could starve this one.
     pub fn wait(&self, give_up: &AtomicBool) {
         let mut state = self.state.lock();
-        while self.is_scarce(&state) && !state.closed && !give_up.load(Ordering::Acquire) {
+        let goal = state.repaid + state.used.saturating_sub(self.window / 2) as u64;
+        while state.repaid < goal && !state.closed && !give_up.load(Ordering::Acquire) {
+            state.wake_at = Some(state.wake_at.map_or(goal, |other| other.min(goal)));
             self.repaid.wait(&mut state);
         }
     }
@@ -68,17 +73,15 @@ impl Credit {
         self.state.lock().closed = true;
         self.repaid.notify_all();
     }
-
-    fn is_scarce(&self, state: &State) -> bool {
-        state.used > self.window / 2
-    }
 }
 
 impl Creditor for Credit {
     fn repay(&self, amount: usize) {
         let mut state = self.state.lock();
         state.used -= amount;
-        if !self.is_scarce(&state) {
+        state.repaid += amount as u64;
+        let repaid = state.repaid;
+        if state.wake_at.take_if(|goal| repaid >= *goal).is_some() {
             self.repaid.notify_all();
         }
     }
@@ -88,10 +91,39 @@ impl Charge {
     pub fn new(creditor: Arc<dyn Creditor>, amount: usize) -> Self {
         Self { creditor, amount }
     }
+
+    /// Repays as much as `funds` covers, and takes that from them. Tells whether it was all.
+    pub fn repay_from(&mut self, funds: &mut usize) -> bool {
+        let part = self.amount.min(*funds);
+        self.creditor.repay(part);
+        self.amount -= part;
+        *funds -= part;
+        self.amount == 0
+    }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
         self.creditor.repay(self.amount);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sender_that_keeps_the_window_busy_does_not_starve_a_waiter() {
+        let credit = Credit::new(100);
+        let overdraft = credit.charge(110).0;
+        std::thread::scope(|scope| {
+            scope.spawn(|| credit.wait(&AtomicBool::new(false)));
+            while credit.state.lock().wake_at.is_none() {
+                std::thread::yield_now();
+            }
+            std::mem::forget(credit.charge(80));
+            drop(overdraft);
+        });
+        assert_eq!(credit.load(), 0.8);
     }
 }

@@ -183,11 +183,11 @@ impl Engine {
 
         let links = self.transport.connect(&plan);
         let mut places = Vec::new();
-        let mut new_tasks = Vec::new();
+        let (mut new_tasks, mut survivors) = (Vec::new(), Vec::new());
         for (&id, placement) in &plan.tasks {
             let Some(component) = plan.component_of(id) else { continue };
             let place = if let Some(task) = self.tasks.get(&id) {
-                task.replan(component, &plan)?;
+                survivors.push((task.clone(), TaskSettings::new(&plan, component)?));
                 Place::Local(task.inbox.clone())
             } else if plan.is_local(id) {
                 let task = Task::new(id, component, &plan, &self.shared)?;
@@ -201,7 +201,9 @@ impl Engine {
             places.push((id, component.rank, place));
         }
         self.links = links.into_values().collect();
-        self.shared.router.switch(places, self.links.clone(), self.window);
+        self.shared.router.switch(places, self.links.clone(), self.window, || {
+            survivors.into_iter().for_each(|(task, settings)| task.replan(settings, &plan));
+        });
         self.shared.pacer.watch(self.tasks.values().cloned().collect());
         self.transport.open(&self.links);
         self.plan = plan;
@@ -253,7 +255,7 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.tasks.values().for_each(|task| task.stop());
-        self.shared.router.switch(Vec::new(), Vec::new(), self.window);
+        self.shared.router.switch(Vec::new(), Vec::new(), self.window, || {});
         self.shared.pacer.close();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jstorm_common::cluster::TaskId;
 use parking_lot::RwLock;
 
@@ -20,6 +20,8 @@ pub(crate) struct Router {
 #[derive(Default)]
 struct Table {
     targets: HashMap<TaskId, Target>,
+    /// The tasks of every plan so far. A host cannot read the tuples of any other.
+    known: HashSet<TaskId>,
     links: Vec<Arc<Link>>,
 }
 
@@ -44,14 +46,21 @@ pub(crate) struct Sent {
 
 impl Router {
     /// Switches to new places. What retired links had not sent follows its tasks.
+    ///
+    /// No batch moves while `tell_tasks` runs, so tasks and router change plans at one instant.
     pub fn switch(
         &self,
         places: Vec<(TaskId, usize, Place)>,
         links: Vec<Arc<Link>>,
         window: usize,
+        tell_tasks: impl FnOnce(),
     ) {
         let mut table = self.table.write();
-        let mut old = std::mem::replace(&mut *table, Table { targets: HashMap::default(), links });
+        tell_tasks();
+        let mut known = std::mem::take(&mut table.known);
+        known.extend(places.iter().map(|(task, ..)| task));
+        let mut old =
+            std::mem::replace(&mut *table, Table { targets: HashMap::default(), known, links });
         for (task, rank, place) in places {
             let stayed = old.targets.get(&task).is_some_and(|target| target.place.is(&place));
             let kept = stayed.then(|| old.targets.remove(&task)).flatten();
@@ -84,7 +93,7 @@ impl Router {
     /// Takes a batch from a peer.
     pub fn receive(&self, task: TaskId, batch: Batch, charge: Charge) {
         let table = self.table.read();
-        match table.inbox(task) {
+        match table.inbox(task).filter(|_| table.known.contains(&batch.source)) {
             Some(inbox) => inbox.push(batch, charge),
             None => table.misplaced(task, &batch),
         }
@@ -175,7 +184,7 @@ impl Table {
     fn misplaced(&self, task: TaskId, batch: &Batch) {
         if !self.targets.is_empty() {
             log::warn!(
-                "task {task} moved before {} tuples of task {} reached it; open trees fail",
+                "{} tuples from task {} to task {task} crossed a change of assignment; open trees fail",
                 batch.count,
                 batch.source
             );

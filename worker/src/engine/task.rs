@@ -33,6 +33,9 @@ const CYCLE_WINDOWS_MAX: f64 = 1024.0;
 const FAULTS_PER_PERIOD: u32 = 5;
 const FAULT_PERIOD: Duration = Duration::from_secs(10);
 
+/// Keeps a thread that emits for a finished task from spinning.
+const AFTERLIFE_PAUSE: Duration = Duration::from_millis(10);
+
 /// The host's side of a running task, for calls from the engine's threads.
 pub trait Executor: Send + Sync {
     /// Ships what the task has emitted and acked so far, while its thread is still in user code.
@@ -118,6 +121,12 @@ impl Task {
         self.plan.lock().clone()
     }
 
+    /// The plan that the host has, or is about to be given.
+    pub fn latest_plan(&self) -> Arc<Plan> {
+        let waiting = self.inbox.mail.lock().new_plan.clone();
+        waiting.unwrap_or_else(|| self.plan())
+    }
+
     /// Nothing once the topology is gone.
     pub fn topology_status(&self) -> Option<Status> {
         *self.shared.status.lock()
@@ -199,6 +208,10 @@ impl Task {
     /// Sends `count` tuples without blocking. If this returns true, the emitting thread must call
     /// [`Task::await_credit`] as soon as it holds no lock.
     pub fn ship(&self, target: TaskId, count: u32, urgent: bool, payload: Payload) -> bool {
+        // A thread of the user's may outlive its task.
+        if self.is_finished() {
+            return true;
+        }
         let batch = Batch { source: self.id, count, sent_ms: now_ms(), urgent, payload };
         let Some(sent) = self.shared.router.send(target, batch) else { return false };
         if sent.load <= if urgent { URGENT_WINDOWS } else { 1.0 } {
@@ -232,6 +245,9 @@ impl Task {
 
     /// Waits until every target whose window this task overdrew has room again.
     pub fn await_credit(&self) {
+        if self.is_finished() {
+            return std::thread::sleep(AFTERLIFE_PAUSE);
+        }
         while let Some(credit) = { self.overdrawn.lock().last().cloned() } {
             credit.wait(&self.inbox.stopping);
             self.overdrawn.lock().retain(|other| !Arc::ptr_eq(other, &credit));
@@ -341,13 +357,11 @@ impl Task {
         self.finished.load(Ordering::SeqCst)
     }
 
-    pub(super) fn replan(&self, component: &Component, plan: &Arc<Plan>) -> anyhow::Result<()> {
-        let settings = TaskSettings::new(plan, component)?;
+    pub(super) fn replan(&self, settings: TaskSettings, plan: &Arc<Plan>) {
         self.inbox.signal(|mail| {
             self.turns.lock().configure(settings, mail);
             mail.new_plan = Some(plan.clone());
         });
-        Ok(())
     }
 
     pub(super) fn stop(&self) {

@@ -199,10 +199,11 @@ impl Turns {
             }
             self.ticked = false;
         }
-        let queued = mail
-            .urgent
-            .pop_front()
-            .or_else(|| (asker == Asker::Main).then(|| mail.data.pop_front()).flatten());
+        let queued = match asker {
+            Asker::Main => mail.urgent.pop_front().or_else(|| mail.data.pop_front()),
+            // A control tuple may come from a task that only the waiting plan knows.
+            _ => mail.urgent.pop_front_if(|_| mail.new_plan.is_none()),
+        };
         match queued {
             Some((batch, charge)) => Decision::Do(Event::Tuples(batch), Some(charge)),
             None => Decision::Wait(self.next_tick),

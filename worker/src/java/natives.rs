@@ -243,17 +243,17 @@ fn shuffle_picks(
 }
 
 fn plan_serial(_: &mut Env, _: JClass, handle: jint) -> Result<jlong> {
-    Ok(task(handle).plan().serial as jlong)
+    Ok(task(handle).latest_plan().serial as jlong)
 }
 
 fn plan<'j>(env: &mut Env<'j>, _: JClass, handle: jint) -> Result<JByteArray<'j>> {
     let surroundings = SURROUNDINGS.get().expect("set before any task starts");
-    let bytes = surroundings.publish(&task(handle).plan()).map_err(Error::Plan)?;
+    let bytes = surroundings.publish(&task(handle).latest_plan()).map_err(Error::Plan)?;
     Ok(env.byte_array_from_slice(&bytes)?)
 }
 
 fn code<'j>(env: &mut Env<'j>, _: JClass, handle: jint) -> Result<JByteArray<'j>> {
-    Ok(env.byte_array_from_slice(&java_serial::to_bytes(&task(handle).plan().topology))?)
+    Ok(env.byte_array_from_slice(&java_serial::to_bytes(&task(handle).latest_plan().topology))?)
 }
 
 fn status<'j>(env: &mut Env<'j>, _: JClass, handle: jint) -> Result<JString<'j>> {

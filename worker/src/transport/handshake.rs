@@ -38,11 +38,14 @@ impl Identity {
     pub async fn shake(
         &self,
         role: Role,
+        is_expected: impl FnOnce(&Slot) -> bool,
         socket: &mut (impl AsyncRead + AsyncWrite + Unpin),
     ) -> anyhow::Result<Peer> {
         let ours = self.hello()?;
         socket.write_all(&ours).await?;
         let (theirs, peer) = read_hello(socket).await?;
+        // Before the proof, which would let the peer send batches that nobody reads.
+        ensure!(is_expected(&peer.slot), "slot {:?} is not expected here", peer.slot.to_string());
         // A proof covers both nonces and its maker's role, so it can be neither replayed nor reflected.
         let (transcript, their_role) = match role {
             Role::Dialer => ([ours, theirs].concat(), Role::Acceptor),
@@ -118,8 +121,8 @@ mod tests {
     ) -> (anyhow::Result<Peer>, anyhow::Result<Peer>) {
         let (mut near, mut far) = tokio::io::duplex(1024);
         tokio::join!(
-            dialer.shake(Role::Dialer, &mut near),
-            acceptor.shake(Role::Acceptor, &mut far)
+            dialer.shake(Role::Dialer, |_| true, &mut near),
+            acceptor.shake(Role::Acceptor, |_| true, &mut far)
         )
     }
 
@@ -142,6 +145,6 @@ mod tests {
         let (mut near, far) = tokio::io::duplex(1024);
         let (mut from, mut to) = tokio::io::split(far);
         tokio::spawn(async move { tokio::io::copy(&mut from, &mut to).await });
-        assert!(worker("t-1-1", "s", 1).shake(Role::Acceptor, &mut near).await.is_err());
+        assert!(worker("t-1-1", "s", 1).shake(Role::Acceptor, |_| true, &mut near).await.is_err());
     }
 }

@@ -51,8 +51,8 @@ struct Session {
     /// The unwritten end of a frame.
     rest: VecDeque<u8>,
     notes: VecDeque<Frame>,
-    /// Charges for sent batches with their amounts, oldest first, and what was paid toward them.
-    unpaid: HashMap<TaskId, (VecDeque<(Charge, u64)>, u64)>,
+    /// Charges for sent batches, oldest first.
+    unpaid: HashMap<TaskId, VecDeque<Charge>>,
     peer_layout: Option<u64>,
 }
 
@@ -144,14 +144,9 @@ impl Link {
 
     pub(super) fn repaid(&self, task: TaskId, amount: u64) {
         let mut state = self.state.lock();
-        let Some((charges, paid)) =
-            state.session.as_mut().and_then(|session| session.unpaid.get_mut(&task))
-        else {
-            return;
-        };
-        *paid = paid.saturating_add(amount);
-        while let Some((_, cost)) = charges.pop_front_if(|(_, cost)| cost <= paid) {
-            *paid -= cost;
+        let mut funds = amount as usize;
+        if let Some(charges) = state.session.as_mut().and_then(|it| it.unpaid.get_mut(&task)) {
+            while charges.pop_front_if(|charge| charge.repay_from(&mut funds)).is_some() {}
         }
     }
 
@@ -192,12 +187,7 @@ impl State {
                 None => match self.urgent.pop_front().or_else(|| self.data.pop_front()) {
                     Some(Outgoing::Acks(records)) => Frame::Acks(records),
                     Some(Outgoing::Batch(task, batch, charge)) => {
-                        session
-                            .unpaid
-                            .entry(task)
-                            .or_default()
-                            .0
-                            .push_back((charge, batch.cost() as u64));
+                        session.unpaid.entry(task).or_default().push_back(charge);
                         Frame::Batch(task, batch)
                     }
                     None => {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{self, Handle};
@@ -118,8 +118,9 @@ impl Switchboard {
             };
             let switchboard = self.clone();
             tokio::spawn(async move {
-                match switchboard.shake(Role::Acceptor, socket).await {
-                    // A peer that is ahead of our assignment is hung up on, and dials again.
+                // A peer that is ahead of our assignment is refused, and dials again.
+                let is_peer = |slot: &Slot| switchboard.lines.lock().contains_key(slot);
+                match switchboard.shake(Role::Acceptor, is_peer, socket).await {
                     Ok(connection) => {
                         if let Some((_, line)) = switchboard.lines.lock().get(&connection.1.slot) {
                             let _ = line.try_send(connection);
@@ -177,14 +178,17 @@ impl Switchboard {
     async fn dial(&self, link: &Link) -> anyhow::Result<Connection> {
         let connecting = TcpStream::connect((link.host.as_str(), link.peer.port));
         let socket = timeout(HANDSHAKE_TIMEOUT, connecting).await.context("no answer")??;
-        let (socket, peer) = self.shake(Role::Dialer, socket).await?;
-        ensure!(peer.slot == link.peer, "it is the worker of slot {}", peer.slot);
-        Ok((socket, peer))
+        self.shake(Role::Dialer, |slot| *slot == link.peer, socket).await
     }
 
-    async fn shake(&self, role: Role, mut socket: TcpStream) -> anyhow::Result<Connection> {
+    async fn shake(
+        &self,
+        role: Role,
+        is_expected: impl FnOnce(&Slot) -> bool,
+        mut socket: TcpStream,
+    ) -> anyhow::Result<Connection> {
         socket.set_nodelay(true)?;
-        let peer = timeout(HANDSHAKE_TIMEOUT, self.identity.shake(role, &mut socket))
+        let peer = timeout(HANDSHAKE_TIMEOUT, self.identity.shake(role, is_expected, &mut socket))
             .await
             .context("no handshake")??;
         Ok((socket, peer))

@@ -28,8 +28,10 @@ final class AckLane {
         }
     }
 
+    /** Ships at once, or an ack from the other outbox could overtake it and complete the tree. */
     void fail(long root) {
         add(root, 0);
+        emitter.locked(this::ship);
     }
 
     boolean isEmpty() {

@@ -42,7 +42,6 @@ final class Anchors {
         return i == 0 ? null : pairs;
     }
 
-    /** A second ack of one tuple is ignored, since it would undo the first. */
     static void ack(Outbox box, Tuple input) {
         if (!(input instanceof BridgeTuple)) {
             ackTrees(box, input);
@@ -54,13 +53,12 @@ final class Anchors {
         } else {
             tuple.origin.counts.ackedElsewhere++;
         }
-        if (tuple.root != 0) {
+        if (!tuple.acked && tuple.root != 0) {
             box.acks.ack(tuple.root, tuple.edges ^ tuple.getAckVal());
-            tuple.root = 0;
-        } else if (tuple.anchors != null) {
+        } else if (!tuple.acked && tuple.anchors != null) {
             ackTrees(box, tuple);
-            tuple.anchors = null;
         }
+        tuple.acked = true;
     }
 
     static void fail(Outbox box, Tuple input) {
@@ -82,6 +80,9 @@ final class Anchors {
     }
 
     private static Map<Long, Long> trees(Tuple tuple) {
+        if (tuple instanceof BridgeTuple) {
+            return ((BridgeTuple) tuple).acked ? Collections.emptyMap() : ((BridgeTuple) tuple).trees();
+        }
         MessageId id = tuple == null ? null : tuple.getMessageId();
         return id == null || id.getAnchorsToIds() == null ? Collections.emptyMap() : id.getAnchorsToIds();
     }

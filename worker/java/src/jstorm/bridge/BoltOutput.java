@@ -92,7 +92,7 @@ final class BoltOutput extends BoltCollector {
         if (anchor != null && (parent == null || parent.anchors != null)) {
             return sendAnchored(task, stream, Collections.singleton(anchor), values, urgent);
         }
-        long root = parent == null ? 0 : parent.root;
+        long root = parent == null || parent.acked ? 0 : parent.root;
         Outbox box = emitter.enter();
         try {
             List<Integer> targets = box.send(box.stream(stream), task, values, root, null, urgent);

@@ -13,12 +13,15 @@ import java.util.Map;
  */
 final class BridgeTuple extends TupleImplExt {
     final Origin origin;
-    /** Its only tree, or 0. Cleared by the ack. */
+    /** Its only tree, or 0. */
     long root;
-    /** Root and edge in turn, if it is in several trees. Cleared by the ack. */
+    /** Root and edge in turn, if it is in several trees. */
     long[] anchors;
     /** The XOR of its children's edges and, with one tree, its own. */
     long edges;
+    /** From now on it anchors nothing, and another ack would undo the first. */
+    boolean acked;
+    private MessageId id;
 
     BridgeTuple(Origin origin, List<Object> values, TupleImplExt prototype) {
         super(origin.context, values, null, prototype);
@@ -30,9 +33,17 @@ final class BridgeTuple extends TupleImplExt {
         this.origin = origin;
     }
 
-    /** Built on demand, since few callers want it. */
+    /** Built on demand, since few callers want it, and kept, since they may use it as a key. */
     @Override
     public MessageId getMessageId() {
+        if (id == null) {
+            id = MessageId.makeId(trees());
+        }
+        return id;
+    }
+
+    /** What an ack would send now, by root. */
+    Map<Long, Long> trees() {
         Map<Long, Long> trees = new HashMap<>();
         if (root != 0) {
             trees.put(root, edges);
@@ -40,7 +51,7 @@ final class BridgeTuple extends TupleImplExt {
         for (int i = 0; anchors != null && i < anchors.length; i += 2) {
             trees.put(anchors[i], anchors[i + 1] ^ edges);
         }
-        return MessageId.makeId(trees);
+        return trees;
     }
 
     @Override

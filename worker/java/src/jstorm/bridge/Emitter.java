@@ -3,6 +3,7 @@ package jstorm.bridge;
 import backtype.storm.generated.GlobalStreamId;
 import backtype.storm.grouping.CustomStreamGrouping;
 import backtype.storm.task.ICollectorCallback;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -36,7 +37,13 @@ final class Emitter {
     private volatile boolean sharedHasTuples;
     private volatile long sharedOpened;
     private boolean rescueRequested;
-    private Object layout;
+    /** A newer plan waits for a task's thread that has not come back for it. */
+    private volatile boolean ownIsStale;
+    private volatile boolean sharedIsStale;
+    private volatile long planSerial;
+    /** Guarded by this. */
+    private Plan wiredPlan;
+    private Map<Object, CustomStreamGrouping> groupings;
 
     /** Call on the task's own thread. */
     Emitter(Executor task, Plan plan) throws ReflectiveOperationException {
@@ -59,9 +66,10 @@ final class Emitter {
     /** The calling thread's outbox. Pass it to {@link #leave} afterwards. */
     Outbox enter() {
         if (Thread.currentThread() != owner) {
-            lock.lock();
-            own.shipTuples();
-            return shared;
+            return enterShared();
+        }
+        if (ownIsStale) {
+            catchUp();
         }
         if (sharedHasTuples) {
             locked(this::flushShared);
@@ -105,6 +113,9 @@ final class Emitter {
 
     /** Ships all that any thread has written, and tells whether there may have been anything. */
     boolean rescue() {
+        if (Native.planSerial(handle) > planSerial) {
+            ownIsStale = sharedIsStale = true;
+        }
         if (!lock.tryLock()) {
             Native.flushSoon(handle);
             return true;
@@ -118,18 +129,39 @@ final class Emitter {
         }
     }
 
-    /** Call on the task's own thread. */
-    void rewire(Plan plan) throws ReflectiveOperationException {
-        if (plan.get("layout").equals(layout)) {
-            return;
+    /** Gives new routes to the outboxes that the calling thread may write. */
+    synchronized void rewire(Plan plan) throws ReflectiveOperationException {
+        if (wiredPlan == null || (plan.serial > wiredPlan.serial && !plan.get("layout").equals(wiredPlan.get("layout")))) {
+            groupings = prepareCustomGroupings(plan);
+            wiredPlan = plan;
         }
-        layout = plan.get("layout");
-        Map<Object, CustomStreamGrouping> groupings = prepareCustomGroupings(plan);
+        planSerial = Math.max(planSerial, plan.serial);
         locked(() -> {
-            flush();
-            own.wire(plan, groupings);
-            shared.wire(plan, groupings);
+            if (Thread.currentThread() == owner) {
+                ownIsStale = false;
+                own.wire(wiredPlan, groupings);
+            }
+            sharedIsStale = false;
+            shared.wire(wiredPlan, groupings);
         });
+    }
+
+    /** For a spout that loops or blocks inside {@code nextTuple} through a rebalance. */
+    private void catchUp() {
+        try {
+            rewire(Worker.current(handle).plan());
+        } catch (IOException | ReflectiveOperationException error) {
+            Faults.fatal(handle, error);
+        }
+    }
+
+    private Outbox enterShared() {
+        if (sharedIsStale) {
+            catchUp();
+        }
+        lock.lock();
+        own.shipTuples();
+        return shared;
     }
 
     private void leaveShared() {
@@ -158,7 +190,7 @@ final class Emitter {
         rescueRequested = false;
     }
 
-    private void locked(Runnable work) {
+    void locked(Runnable work) {
         lock.lock();
         try {
             work.run();
@@ -169,17 +201,17 @@ final class Emitter {
 
     /** By stream and consumer. */
     private Map<Object, CustomStreamGrouping> prepareCustomGroupings(Plan plan) throws ReflectiveOperationException {
-        Map<Object, CustomStreamGrouping> groupings = new HashMap<>();
+        Map<Object, CustomStreamGrouping> prepared = new HashMap<>();
         for (Map<String, Object> stream : plan.streams(task.component)) {
             for (Map<String, Object> route : Plan.<List<Map<String, Object>>>cast(stream.get("routes"))) {
                 if (route.get("rule").equals("CUSTOM")) {
                     GlobalStreamId id = new GlobalStreamId(task.component, (String) stream.get("name"));
                     CustomStreamGrouping grouping = Components.grouping(plan.topology, id, (String) route.get("consumer"));
                     grouping.prepare(task.context, id, new ArrayList<>(Plan.<List<Integer>>cast(route.get("table"))));
-                    groupings.put(Arrays.asList(stream.get("name"), route.get("consumer")), grouping);
+                    prepared.put(Arrays.asList(stream.get("name"), route.get("consumer")), grouping);
                 }
             }
         }
-        return groupings;
+        return prepared;
     }
 }

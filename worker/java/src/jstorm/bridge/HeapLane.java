@@ -1,15 +1,16 @@
 package jstorm.bridge;
 
 import java.nio.Buffer;
-import java.util.Collection;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A lane to a Java task of this worker. Values go by reference. */
 final class HeapLane extends Lane {
     private static final int TUPLES_MIN = 8;
     private static final int VALUE_BYTES = 16;
+    private static final int OBJECT_BYTES = 256;
 
     private Block block;
     private Object[] slots;
@@ -78,20 +79,26 @@ final class HeapLane extends Lane {
     private static long weigh(List<Object> values) {
         long bytes = VALUE_BYTES;
         for (Object value : values) {
-            bytes += VALUE_BYTES;
-            if (value instanceof CharSequence) {
-                bytes += ((CharSequence) value).length();
-            } else if (value instanceof byte[]) {
-                bytes += ((byte[]) value).length;
-            } else if (value instanceof Buffer) {
-                bytes += ((Buffer) value).capacity();
-            } else if (value instanceof Collection) {
-                bytes += (long) VALUE_BYTES * ((Collection<?>) value).size();
-            } else if (value instanceof Map) {
-                bytes += 2L * VALUE_BYTES * ((Map<?, ?>) value).size();
-            }
+            bytes += VALUE_BYTES + weigh(value, 0);
         }
         return bytes;
+    }
+
+    private static long weigh(Object value, int depth) {
+        if (value instanceof String) {
+            return ((String) value).length();
+        } else if (value == null || value instanceof Number || value instanceof Boolean) {
+            return 0;
+        } else if (value instanceof byte[]) {
+            return ((byte[]) value).length;
+        } else if (value instanceof Buffer) {
+            return ((Buffer) value).capacity();
+        } else if (value instanceof ArrayList && depth < 3 && !((List<?>) value).isEmpty()) {
+            return ((List<?>) value).size() * (VALUE_BYTES + weigh(((List<?>) value).get(0), depth + 1));
+        } else if (value instanceof HashMap) {
+            return (long) OBJECT_BYTES * ((HashMap<?, ?>) value).size();
+        }
+        return OBJECT_BYTES;
     }
 
     /** Its integer value is the number of published tuples. The arrays that few batches need are made on demand. */

@@ -66,11 +66,6 @@ abstract class Lane {
     }
 
     final void shipNow() {
-        box.emitter.lock.lock();
-        try {
-            ship();
-        } finally {
-            box.emitter.lock.unlock();
-        }
+        box.emitter.locked(this::ship);
     }
 }

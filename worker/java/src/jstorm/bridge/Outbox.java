@@ -46,8 +46,12 @@ final class Outbox {
         kryo = new KryoValues(emitter.task.worker);
     }
 
-    /** Call after a flush, with the lock held. */
+    /** Call as the writer, with the lock held. */
     void wire(Plan next, Map<Object, CustomStreamGrouping> groupings) {
+        if (plan == next) {
+            return;
+        }
+        flush();
         plan = next;
         lanes.clear();
         urgentLanes.clear();
@@ -77,6 +81,9 @@ final class Outbox {
     /**
      * Sends a tuple of the one tree {@code root}, or of the anchors' trees, or of none. Returns its
      * targets. With a root, {@link #takeEdges} or {@link #open} must follow.
+     *
+     * <p>A rejected tuple has targets too. Trident anchors no data, and notices a loss only because
+     * fewer tuples arrive than it was told were sent.
      */
     List<Integer> send(Stream stream, int direct, List<Object> values, long root, Collection<Tuple> anchors, boolean urgent) {
         sends++;
@@ -84,14 +91,14 @@ final class Outbox {
         if (routes.length != 1 || !routes[0].picksOne || direct != Emitter.ROUTED || anchors != null || urgent) {
             return sendToMany(stream, direct, values, root, anchors, urgent);
         }
+        Lane lane = null;
         try {
-            Lane lane = routes[0].pick(values);
+            lane = routes[0].pick(values);
             append(lane, stream, values, root);
-            return lane.asTargets;
         } catch (RuntimeException | LinkageError | StackOverflowError cause) {
             reject(stream, root, null, cause);
-            return Collections.emptyList();
         }
+        return lane != null ? lane.asTargets : Collections.singletonList(routes[0].anyTarget());
     }
 
     /** The XOR of the edges that the last send made for its root. */
@@ -151,11 +158,14 @@ final class Outbox {
         if (direct != Emitter.ROUTED) {
             targets.add(direct);
         }
+        List<Integer> missed = Collections.emptyList();
         for (int i = 0; direct == Emitter.ROUTED && i < stream.routes.length; i++) {
             try {
                 stream.routes[i].addTargets(values, targets);
             } catch (RuntimeException | LinkageError | StackOverflowError cause) {
                 reject(stream, root, anchors, cause);
+                missed = new ArrayList<>(missed);
+                missed.add(stream.routes[i].anyTarget());
             }
         }
         for (Integer target : targets) {
@@ -173,6 +183,7 @@ final class Outbox {
                 reject(stream, root, anchors, cause);
             }
         }
+        targets.addAll(missed);
         return targets;
     }
 

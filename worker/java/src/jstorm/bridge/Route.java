@@ -53,6 +53,10 @@ final class Route {
         return lane;
     }
 
+    int anyTarget() {
+        return table[0];
+    }
+
     void addTargets(List<Object> values, List<Integer> targets) {
         if (picksOne) {
             targets.add(pick(values).asTargets.get(0));
