@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 use jstorm_common::cluster::{self, AssignmentKind, UpgradeStage, Watch, WorkerSlot};
@@ -11,6 +12,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
 use crate::daemon::Context;
+
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// Numbers the requests to upgrade a worker, so that a second one differs from the first.
 pub type Ticket = u64;
@@ -84,7 +87,11 @@ impl Feed {
                         wanted.send_replace(now);
                     }
                 }
-                Err(cause) => warn!("cannot follow the assignments; workers keep running: {cause}"),
+                Err(cause) => {
+                    warn!("cannot follow the assignments; workers keep running: {cause}");
+                    sleep(RETRY_DELAY).await;
+                    continue;
+                }
             }
             let watches = self.followed.values().flat_map(Followed::watches).cloned();
             let mut any = Watch::any(watches.chain([ids.clone()]));

@@ -81,18 +81,19 @@ impl Download<'_> {
         Err(failure)
     }
 
-    /// Those with the current version, in random order to spread the load, and then the leader.
+    /// Those with the current version. The leader comes first among them, because stock can update
+    /// a blob without raising its number. It is also the last resort.
     async fn holders(&self, key: &str) -> Result<Vec<BlobHolder>> {
         let cluster = &self.context.cluster;
-        let mut holders = cluster.blob_holders(key).await?;
-        let current = holders.first().map_or(0, |holder| holder.sequence);
-        holders.retain(|holder| holder.sequence == current);
-        fastrand::shuffle(&mut holders);
-        let last_used = self.sources.get(key).map(|(holder, _)| holder);
-        holders.sort_by_key(|holder| Some(holder) != last_used);
-        let leader = cluster.leader().await?;
-        let leader = leader.filter(|leader| holders.iter().all(|holder| holder.address != *leader));
-        holders.extend(leader.map(|address| BlobHolder { address, sequence: current }));
+        let (mut holders, leader) = tokio::try_join!(cluster.blob_holders(key), cluster.leader())?;
+        let sequence = holders.first().map_or(0, |holder| holder.sequence);
+        holders.retain(|holder| holder.sequence == sequence);
+        if let Some(leader) = leader.map(|address| BlobHolder { address, sequence }) {
+            match holders.iter().position(|holder| *holder == leader) {
+                Some(index) => holders.swap(0, index),
+                None => holders.push(leader),
+            }
+        }
         Ok(holders)
     }
 

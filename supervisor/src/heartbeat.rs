@@ -54,7 +54,8 @@ impl Heartbeat {
                 Ok(true) => break,
                 Ok(false) => node.changed().await,
                 Err(cause @ cluster::Error::Unavailable { .. }) => {
-                    warn!("cannot register: {cause}")
+                    warn!("cannot register: {cause}");
+                    sleep(RETRY_DELAY).await;
                 }
                 Err(cause) => return Err(cause.into()),
             }

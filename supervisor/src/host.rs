@@ -93,7 +93,7 @@ impl Host {
         info!("adopting the worker of {} on port {}", found.topology_id, found.port);
         let taken = self.actual.workers.values().any(|it| it.port == found.port && !it.stopping);
         let keeper = self.enlist(&worker_id, &found.topology_id, found.port);
-        if found.supervisor_id != context.id {
+        if found.supervisor_id.is_some_and(|id| id != context.id) {
             self.stop(&worker_id, "it was started under another supervisor id");
         } else if taken {
             self.stop(&worker_id, "another worker has its port");
@@ -252,7 +252,10 @@ impl Host {
         let (id, port) = (&worker.topology_id, worker.port);
         let failure = match ending {
             Ending::Stopped => return info!("the worker of {id} on port {port} has stopped"),
-            Ending::Failed(failure) => failure,
+            Ending::Quit(_) if !self.actual.is_crashing(id, port) => {
+                return info!("the worker of {id} on port {port} has quit");
+            }
+            Ending::Quit(failure) | Ending::Failed(failure) => failure,
             Ending::FilesDamaged(failure) => {
                 self.sources.remove(id);
                 self.actual.code.entry(id.clone()).or_default().installed = None;

@@ -21,6 +21,8 @@ const CLEANUP_TIMEOUT_KEY: &str = "task.cleanup.timeout.sec";
 
 pub enum Ending {
     Stopped,
+    /// With status 0, as a worker does that learns before us that it has been moved.
+    Quit(Failure),
     Failed(Failure),
     /// The topology's files must be downloaded again.
     FilesDamaged(Failure),
@@ -122,7 +124,8 @@ impl Keeper {
             exit = worker.exited() => {
                 // Its children must not outlive it.
                 worker.kill();
-                return Ending::Failed(self.explain(exit));
+                let ending = if exit == Exit::Status(0) { Ending::Quit } else { Ending::Failed };
+                return ending(self.explain(exit));
             }
             silence = silence(&context, &directory, &mut self.logs) => {
                 let what = format!("wrote no heartbeat for {} s, and was killed", silence.as_secs());
@@ -152,7 +155,6 @@ impl Keeper {
             kind: ErrorKind::WorkerDead,
             what,
             detail: self.logs.tail(),
-            is_error: exit != Exit::Status(0),
             may_have_reported_since: (!matches!(exit, Exit::Signal(_)))
                 .then_some(self.started_secs),
         }

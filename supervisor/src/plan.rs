@@ -139,6 +139,12 @@ impl Actual {
         backoffs.filter_map(|backoff| backoff.retry_at).filter(|at| *at > now).min()
     }
 
+    /// Whether the slot's workers have ended early more than once in a row.
+    pub fn is_crashing(&self, topology_id: &str, port: u16) -> bool {
+        let backoff = self.code.get(topology_id).and_then(|code| code.launches.get(&port));
+        backoff.is_some_and(|backoff| backoff.failures > 1)
+    }
+
     pub fn worker_ended(&mut self, worker_id: &str, now: Instant) -> Option<Worker> {
         let worker = self.workers.remove(worker_id)?;
         if let Some(code) = self.code.get_mut(&worker.topology_id) {

@@ -15,15 +15,13 @@ pub struct Failure {
     /// Completes "the worker ...".
     pub what: String,
     pub detail: String,
-    /// A clean exit is only logged.
-    pub is_error: bool,
     /// Set when the worker ended by its own hand, and so may have stored a better error.
     pub may_have_reported_since: Option<i32>,
 }
 
 impl Failure {
     pub fn new(kind: ErrorKind, what: String) -> Failure {
-        Failure { kind, what, detail: String::new(), is_error: true, may_have_reported_since: None }
+        Failure { kind, what, detail: String::new(), may_have_reported_since: None }
     }
 }
 
@@ -55,9 +53,7 @@ pub async fn store(
         }
         cluster::Result::Ok(())
     };
-    if failure.is_error
-        && let Err(cause) = storing.await
-    {
+    if let Err(cause) = storing.await {
         warn!("cannot store the error of {topology_id}: {cause}");
     }
 }

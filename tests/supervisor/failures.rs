@@ -15,6 +15,13 @@ fn assert_error(error: &TaskError, code: i32, parts: &[&str]) {
     assert!(error.code == code && parts.iter().all(|it| error.message.contains(it)), "{error:?}");
 }
 
+/// Writes a heartbeat for the only worker.
+fn beat_once(rig: &Rig) {
+    let beat = WorkerHeartbeat { topology_id: ID.into(), port: 1, tasks: [1].into(), time_secs: 5 };
+    let directory = rig.local.worker(&files::names(&rig.local.workers()).unwrap()[0]);
+    directory.write_heartbeat(&beat).unwrap();
+}
+
 #[test]
 fn a_crash_is_stored_with_its_status_and_last_output() {
     let rig = Rig::start();
@@ -22,6 +29,14 @@ fn a_crash_is_stored_with_its_status_and_last_output() {
     rig.assign(&[1]);
     assert_error(&rig.wait_for_error(1), 500, &["exited with status 3", "out:\nno such table"]);
     rig.wait_for_pid("v1-1", 2);
+}
+
+#[test]
+fn a_program_that_keeps_quitting_is_no_silent_success() {
+    let rig = Rig::start();
+    rig.store_script("v1", "", "echo 'usage: run FILE'");
+    rig.assign(&[1]);
+    assert_error(&rig.wait_for_error(1), 500, &["exited with status 0", "usage: run FILE"]);
 }
 
 #[test]
@@ -80,13 +95,29 @@ fn a_silent_worker_is_replaced_and_one_that_beats_is_not() {
     rig.store_script("v1", "", IDLE);
     rig.assign(&[1]);
     let beating = rig.wait_for_pid("v1-1", 0);
-    let beat = WorkerHeartbeat { topology_id: ID.into(), port: 1, tasks: [1].into(), time_secs: 5 };
-    let directory = rig.local.worker(&files::names(&rig.local.workers()).unwrap()[0]);
-    directory.write_heartbeat(&beat).unwrap();
+    beat_once(&rig);
     rig.assign(&[1, 2]);
     assert_error(&rig.wait_for_error(2), 501, &["wrote no heartbeat for 2 s"]);
     rig.wait_for_pid("v1-2", 1);
     assert!(is_running(beating) && !is_running(rig.noted("v1-2")[0]));
+}
+
+#[test]
+fn a_frozen_worker_is_killed_and_replaced() {
+    let timeouts = [
+        ("supervisor.monitor.frequency.secs", 0.1),
+        ("supervisor.worker.timeout.secs", 1.0),
+        ("task.cleanup.timeout.sec", 0.1),
+    ];
+    let rig = Rig::start_with(|_| Conf::from_iter(timeouts));
+    rig.store_script("v1", "", IDLE);
+    rig.assign(&[1]);
+    let frozen = rig.wait_for_pid("v1-1", 0);
+    signal(frozen, Signal::SIGSTOP);
+    beat_once(&rig);
+    assert_error(&rig.wait_for_error(1), 501, &["wrote no heartbeat for 1 s"]);
+    rig.wait_for_pid("v1-1", 1);
+    assert!(!is_running(frozen));
 }
 
 #[test]

@@ -68,7 +68,8 @@ fn health_checks_withdraw_slots_then_workers_then_the_supervisor() {
 
     add_check(&rig.sandbox, "warning/disk", "echo checking; echo no_resource: disk is full");
     offers(&rig, &[2]);
-    assert!(rig.info().unwrap().error_message.unwrap().contains("disk is full"));
+    let cause = || rig.info().and_then(|info| info.error_message).unwrap_or_default();
+    wait_until("the cause", || cause().contains("disk is full"));
     assert!(is_running(worker));
     files::remove(&rig.sandbox.dir("panic")).unwrap();
 

@@ -69,6 +69,7 @@ pub struct Rig {
     pub supervisor_session: i64,
     running: Option<(CancellationToken, JoinHandle<anyhow::Result<()>>)>,
     holder: String,
+    dead_port: u16,
     runtime: Runtime,
     pub sandbox: Sandbox,
 }
@@ -108,6 +109,7 @@ impl Rig {
             supervisor_session: 0,
             running: None,
             holder,
+            dead_port: sandbox.port(),
             runtime,
             sandbox,
         };
@@ -194,7 +196,7 @@ impl Rig {
         let sequence = self.run(self.cluster.blob_sequence(key)).unwrap_or(0) + 1;
         self.blobs.lock().unwrap().stored.insert(key.into(), (bytes, sequence.into()));
         self.run(self.cluster.set_blob_sequence(key, sequence));
-        for address in [self.holder.clone(), format!("127.0.0.1:{}", self.sandbox.port())] {
+        for address in [format!("127.0.0.1:{}", self.dead_port), self.holder.clone()] {
             self.run(self.cluster.register_blob_holder(key, &BlobHolder { address, sequence }));
         }
     }

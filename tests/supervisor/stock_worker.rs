@@ -1,4 +1,4 @@
-//! Our supervisor among stock's: a stock nimbus, a stock supervisor's directory, stock's worker.
+//! The `jstorm` runtime: stock's Java worker under our supervisor.
 
 use std::fs;
 
@@ -73,4 +73,23 @@ fn stocks_worker_is_adopted_relaunched_updated_handed_back_and_stopped() {
     let is_empty = |folder| files::names(folder).unwrap().is_empty();
     let folders = [local.topologies(), local.workers()];
     wait_until("the files to go", || folders.iter().all(|folder| is_empty(folder)));
+}
+
+/// The workers' only source for the root and the local directory is the conf that we hand them.
+#[test]
+fn stocks_workers_count_words_under_our_daemons() {
+    let cluster = Cluster::builder().conf("task.cleanup.timeout.sec", 5).start();
+    let words = WordCount::new(&cluster, "words", 2000);
+    let (jar, arguments) = (WordCount::jar(), words.arguments(&["workers=2"]));
+    let mut submit = vec!["-c", "topology.worker.runtime=jstorm", "jar", jar.to_str().unwrap()];
+    submit.push(WordCount::CLASS);
+    submit.extend(arguments.iter().map(String::as_str));
+    cluster.jstorm(&submit).ok();
+    let is_stocks = |(_, arguments): &(u32, Vec<String>)| {
+        arguments.iter().any(|it| it == "com.alibaba.jstorm.daemon.worker.Worker")
+    };
+    let running = || cluster.sandbox().processes().into_iter().filter(is_stocks).count();
+    wait_until("two of stock's workers", || running() == 2);
+    words.finish_and_check(&cluster, true);
+    wait_until("both to end", || running() == 0);
 }

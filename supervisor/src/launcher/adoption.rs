@@ -44,9 +44,11 @@ pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
         return None;
     };
     let (topology_id, supervisor_id, port) = match Launch::read(&directory.launch_file()) {
-        Ok(launch) => (launch.topology_id, launch.supervisor_id, launch.port),
+        Ok(launch) => (launch.topology_id, Some(launch.supervisor_id), launch.port),
         // A worker that cannot be told matches no assignment, and is stopped.
-        Err(_) => stock_arguments(&arguments).unwrap_or_default(),
+        Err(_) => {
+            stock_arguments(&arguments).or_else(|| last_heartbeat(directory)).unwrap_or_default()
+        }
     };
     let pid = Pid::from_raw(pid.cast_signed());
     let leads_group = getpgid(Some(pid)) == Ok(pid);
@@ -54,10 +56,15 @@ pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
     Some(Adopted { supervisor_id, topology_id, port, worker })
 }
 
-fn stock_arguments(arguments: &[OsString]) -> Option<(String, String, u16)> {
+fn stock_arguments(arguments: &[OsString]) -> Option<(String, Option<String>, u16)> {
     let arguments = arguments.iter().skip_while(|argument| *argument != WORKER_CLASS).skip(1);
     let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
-    Some((arguments.next()?, arguments.next()?, arguments.next()?.parse().ok()?))
+    Some((arguments.next()?, arguments.next(), arguments.next()?.parse().ok()?))
+}
+
+/// Linux before 4.2 shows only the first 4 KiB of arguments, which a class path can fill.
+fn last_heartbeat(directory: &WorkerDir) -> Option<(String, Option<String>, u16)> {
+    directory.read_heartbeat().ok()?.map(|beat| (beat.topology_id, None, beat.port))
 }
 
 /// The live processes of a worker with their arguments, among all or just `only`.

@@ -51,7 +51,8 @@ pub struct WorkerSpec {
 }
 
 pub struct Adopted {
-    pub supervisor_id: String,
+    /// The id it was started under, if that can be told.
+    pub supervisor_id: Option<String>,
     pub topology_id: String,
     pub port: u16,
     pub worker: Box<dyn RunningWorker>,
