@@ -44,7 +44,7 @@ abstract class Executor {
     }
 
     /** Calls {@code open} or {@code prepare}. */
-    abstract void prepare(Object userObject);
+    abstract void prepare(Object userObject) throws Exception;
 
     /** Serves events until STOP. */
     abstract void serve() throws Exception;

@@ -27,12 +27,12 @@ final class SpoutExecutor extends Executor {
     }
 
     @Override
-    void prepare(Object userObject) {
+    void prepare(Object userObject) throws Exception {
         spout = (ISpout) userObject;
         Plan plan = worker.plan();
         trees = new Trees(handle, spout);
         output = SpoutOutput.of(emitter, trees, plan.get("acking"), (Boolean) plan.component(component).get("batchMode"));
-        spout.open(conf, context, new SpoutOutputCollector(output));
+        LoopbackDrpc.open(spout, this, spoutConf -> spout.open(spoutConf, context, new SpoutOutputCollector(output)));
     }
 
     @Override

@@ -1,5 +1,8 @@
 package jstorm.bridge;
 
+import static jstorm.bridge.Reflection.call;
+import static jstorm.bridge.Reflection.field;
+
 import backtype.storm.utils.Utils;
 import java.lang.reflect.Field;
 import java.nio.charset.StandardCharsets;
@@ -109,21 +112,6 @@ final class UserMetrics {
         return Collections.singletonMap(kind, Arrays.asList(parts));
     }
 
-    private static Object call(Object target, String method) throws ReflectiveOperationException {
-        return target.getClass().getMethod(method).invoke(target);
-    }
-
-    /** Null if this version of the class has no such field. */
-    private static Field field(Class<?> type, String name) {
-        try {
-            Field field = type.getDeclaredField(name);
-            field.setAccessible(true);
-            return field;
-        } catch (NoSuchFieldException absent) {
-            return type.getSuperclass() == null ? null : field(type.getSuperclass(), name);
-        }
-    }
-
     private final class Tracked {
         final String fullName;
         final char kind;
@@ -144,14 +132,14 @@ final class UserMetrics {
 
         void readInto(List<Object> readings) throws ReflectiveOperationException {
             if (kind == 'C') {
-                readings.add(reading("Counter", group, name, growthTo((Long) call(get("unFlushed"), "getCount"))));
+                readings.add(reading("Counter", group, name, growthTo((Long) call(Reflection.read(metric, "unFlushed"), "getCount"))));
             } else if (kind == 'M') {
                 // Before 2.4.0 marks move on to `meter`. Read in this order, none counts twice.
-                long moved = field(metric.getClass(), "meter") == null ? 0 : (Long) call(get("meter"), "getCount");
-                long marks = moved + ((AtomicLong) get("unflushed")).get();
+                long moved = field(metric.getClass(), "meter") == null ? 0 : (Long) call(Reflection.read(metric, "meter"), "getCount");
+                long marks = moved + ((AtomicLong) Reflection.read(metric, "unflushed")).get();
                 readings.add(reading("Meter", group, name, growthTo(Math.max(marks, total))));
             } else if (kind == 'H') {
-                Object gathered = get("unFlushed");
+                Object gathered = Reflection.read(metric, "unFlushed");
                 field(metric.getClass(), "unFlushed").set(metric, call(metric, "mkInstance"));
                 List<Long> values = new ArrayList<>();
                 Arrays.stream((long[]) call(call(gathered, "getSnapshot"), "getValues")).forEach(values::add);
@@ -173,10 +161,6 @@ final class UserMetrics {
                     Native.report(task.handle, Native.WARNING, "the gauge " + name + " gave no value: " + Faults.describe(error));
                 }
             }
-        }
-
-        private Object get(String field) throws IllegalAccessException {
-            return field(metric.getClass(), field).get(metric);
         }
 
         private long growthTo(long newTotal) {
