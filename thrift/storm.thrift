@@ -177,6 +177,8 @@ struct MetricSample {
   4: optional string stream
   // The component that the stream comes from, when it is an input.
   5: optional string source
+  // The task's uptime when this metric began to count, if that was not at its start.
+  6: optional i64 beganMs
 }
 
 struct TaskSamples {

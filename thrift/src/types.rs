@@ -2478,16 +2478,18 @@ pub struct MetricSample {
   pub value: MetricValue,
   pub stream: Option<String>,
   pub source: Option<String>,
+  pub began_ms: Option<i64>,
 }
 
 impl MetricSample {
-  pub fn new<F4, F5>(group: String, name: String, value: MetricValue, stream: F4, source: F5) -> MetricSample where F4: Into<Option<String>>, F5: Into<Option<String>> {
+  pub fn new<F4, F5, F6>(group: String, name: String, value: MetricValue, stream: F4, source: F5, began_ms: F6) -> MetricSample where F4: Into<Option<String>>, F5: Into<Option<String>>, F6: Into<Option<i64>> {
     MetricSample {
       group,
       name,
       value,
       stream: stream.into(),
       source: source.into(),
+      began_ms: began_ms.into(),
     }
   }
 }
@@ -2500,6 +2502,7 @@ impl TSerializable for MetricSample {
     let mut f_3: Option<MetricValue> = None;
     let mut f_4: Option<String> = None;
     let mut f_5: Option<String> = None;
+    let mut f_6: Option<i64> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -2527,6 +2530,10 @@ impl TSerializable for MetricSample {
           let val = i_prot.read_string()?;
           f_5 = Some(val);
         },
+        6 => {
+          let val = i_prot.read_i64()?;
+          f_6 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -2543,6 +2550,7 @@ impl TSerializable for MetricSample {
       value: f_3.expect("auto-generated code should have checked for presence of required fields"),
       stream: f_4,
       source: f_5,
+      began_ms: f_6,
     };
     Ok(ret)
   }
@@ -2566,6 +2574,11 @@ impl TSerializable for MetricSample {
     if let Some(ref fld_var) = self.source {
       o_prot.write_field_begin(&TFieldIdentifier::new("source", TType::String, 5))?;
       o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(fld_var) = self.began_ms {
+      o_prot.write_field_begin(&TFieldIdentifier::new("beganMs", TType::I64, 6))?;
+      o_prot.write_i64(fld_var)?;
       o_prot.write_field_end()?
     }
     o_prot.write_field_stop()?;

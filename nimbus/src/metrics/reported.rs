@@ -48,14 +48,9 @@ impl Reported {
     /// Grows to at most `bytes_max`, and returns how many samples that left out.
     pub fn record(&mut self, task: TaskSamples, bytes_max: usize, now_ms: i64) -> usize {
         let TaskSamples { incarnation, uptime_ms, .. } = task;
-        let age_ms = self.age_ms(now_ms);
-        let mut heard =
-            self.series.range(Key::all_of(task.task_id)).filter_map(|(_, series)| series.latest());
-        let known = heard.any(|last| last.incarnation == incarnation);
-        let past_ms = if known { 0 } else { uptime_ms.saturating_sub(age_ms) };
-        let now = Moment { incarnation, uptime_ms, age_ms, past_ms };
+        let now = Moment { incarnation, uptime_ms, age_ms: self.age_ms(now_ms) };
         let mut left_out = BTreeSet::new();
-        for MetricSample { group, name, value, stream, source } in task.samples {
+        for MetricSample { group, name, value, stream, source, began_ms } in task.samples {
             let (component, kind) = (task.component.clone(), Kind::of(&value));
             let key = Key { task: task.task_id, component, kind, group, name, stream, source };
             // A quarter is kept for the built-in counts, whatever names a topology invents.
@@ -74,7 +69,7 @@ impl Reported {
             let (key_bytes, known) = (entry.key().bytes(), matches!(entry, Entry::Occupied(_)));
             let series = entry.or_default();
             self.bytes -= if known { key_bytes + series.bytes() } else { 0 };
-            series.record(value, now);
+            series.record(value, began_ms.unwrap_or(0), now);
             self.bytes += key_bytes + series.bytes();
         }
         self.drop_unregistered(task.task_id, now, &left_out);

@@ -68,8 +68,6 @@ pub struct Moment {
     pub uptime_ms: i64,
     /// Since the topology's first report, which is where its windows begin.
     pub age_ms: i64,
-    /// In a task's first report, how long it had run before any window began. Otherwise zero.
-    pub past_ms: i64,
 }
 
 /// Which period of a window holds `age_ms`.
@@ -113,10 +111,8 @@ impl Series {
         self.runs.last().map(|(moment, _)| *moment)
     }
 
-    pub fn record(&mut self, value: MetricValue, now: Moment) {
-        if self.runs.is_empty() {
-            self.began_ms = now.age_ms.saturating_sub(now.uptime_ms);
-        }
+    /// `began_ms` is the task's uptime when `value` was zero.
+    pub fn record(&mut self, value: MetricValue, began_ms: i64, now: Moment) {
         let (since_ms, before) =
             match self.runs.iter().position(|(run, _)| run.incarnation == now.incarnation) {
                 Some(index) if self.runs[index].0.uptime_ms >= now.uptime_ms => return,
@@ -124,19 +120,23 @@ impl Series {
                     let (moment, tally) = self.runs.remove(index);
                     (moment.uptime_ms, tally)
                 }
-                None => Default::default(),
+                None => (began_ms, Tally::default()),
             };
+        let span_ms = now.uptime_ms.saturating_sub(since_ms).max(0);
+        if self.rates.is_none() {
+            self.began_ms = now.age_ms - span_ms;
+        }
         if let MetricValue::Gauge(reading) = value {
             self.gauge = reading.0;
         }
         let tally = Tally::of(value);
         let added = tally.since(&before);
         self.total.add(&added);
-        self.add_to_rates(added.count, now.uptime_ms.saturating_sub(since_ms));
+        self.add_to_rates(added.count, span_ms);
         for (index, window) in self.windows.iter_mut().enumerate() {
             window.advance(period(index, now.age_ms));
             // A new leader hears a task's whole past at once, which is no part of a short window.
-            if now.past_ms <= i64::from(WINDOWS[index]) * 1000 {
+            if span_ms - now.age_ms <= i64::from(WINDOWS[index]) * 1000 {
                 window.open.add(&added);
             }
         }

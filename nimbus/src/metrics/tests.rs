@@ -13,7 +13,14 @@ fn emitted(count: i64) -> MetricSample {
 }
 
 fn user(name: &str, value: MetricValue) -> MetricSample {
-    MetricSample { group: "udf".into(), name: name.into(), value, stream: None, source: None }
+    MetricSample {
+        group: "udf".into(),
+        name: name.into(),
+        value,
+        stream: None,
+        source: None,
+        began_ms: None,
+    }
 }
 
 /// A run of task `task_id` that began `began_secs` after `START_MS`.
@@ -100,6 +107,17 @@ fn a_new_leader_does_not_take_an_hour_for_a_minute() {
     };
     assert_eq!(rate(2), 10.0);
     assert!(rate(600) < 0.01, "a silent task sends nothing");
+}
+
+#[test]
+fn a_mean_rate_runs_from_the_metric_and_not_from_its_task() {
+    let (metrics, old) = (Metrics::default(), Run { task_id: 3, began_secs: -3600 });
+    for secs in [0, 2, 4] {
+        let marks = user("pace", MetricValue::Meter(5 * (secs + 2)));
+        old.report(&metrics, secs, vec![MetricSample { began_ms: Some(3_598_000), ..marks }]);
+    }
+    let shown = &rows(&metrics, Scope::Task, 5)["TM@words-1-1@split@3@@udf@pace"][&60];
+    assert_eq!([shown.mean, shown.m15].map(|rate| rate.unwrap().0), [5.0, 5.0]);
 }
 
 #[test]

@@ -15,10 +15,12 @@ const SIGNIFICANT_BITS: u32 = 6;
 pub struct Counter(Arc<AtomicI64>);
 
 impl Counter {
+    /// Adds to the total.
     pub fn add(&self, amount: i64) {
         self.0.fetch_add(amount, Relaxed);
     }
 
+    /// Adds one.
     pub fn increment(&self) {
         self.add(1);
     }
@@ -28,6 +30,7 @@ impl Counter {
         self.0.store(total, Relaxed);
     }
 
+    /// The total so far.
     pub fn get(&self) -> i64 {
         self.0.load(Relaxed)
     }
@@ -38,10 +41,12 @@ impl Counter {
 pub struct Gauge(Arc<AtomicU64>);
 
 impl Gauge {
+    /// Replaces the reading.
     pub fn set(&self, value: f64) {
         self.0.store(value.to_bits(), Relaxed);
     }
 
+    /// The latest reading.
     pub fn get(&self) -> f64 {
         f64::from_bits(self.0.load(Relaxed))
     }
@@ -58,6 +63,7 @@ struct Buckets {
 }
 
 impl Histogram {
+    /// Records one value.
     pub fn record(&self, value: i64) {
         self.record_many(value, 1);
     }

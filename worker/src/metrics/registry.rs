@@ -37,14 +37,20 @@ struct Entries {
     built_in: Table,
     user: Table,
     refused: Option<String>,
+    /// The uptime at the last report. A host may count a while before it asks for a handle, so a
+    /// new metric is taken to have begun then.
+    reported_ms: i64,
 }
+
+/// Each metric, with the task's uptime when it began.
+type Shelf<T> = BTreeMap<Key, (T, i64)>;
 
 #[derive(Debug, Default)]
 struct Table {
-    counters: BTreeMap<Key, Counter>,
-    meters: BTreeMap<Key, Counter>,
-    gauges: BTreeMap<Key, Gauge>,
-    histograms: BTreeMap<Key, Histogram>,
+    counters: Shelf<Counter>,
+    meters: Shelf<Counter>,
+    gauges: Shelf<Gauge>,
+    histograms: Shelf<Histogram>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,8 +60,6 @@ struct Key {
     stream: Option<String>,
     source: Option<String>,
 }
-
-type Shelf<T> = fn(&mut Table) -> &mut BTreeMap<Key, T>;
 
 impl Registry {
     /// Tuples sent on a stream: one for each target task.
@@ -111,6 +115,7 @@ impl Registry {
     pub fn report(&self, task_id: TaskId, component: &str) -> TaskSamples {
         let (incarnation, uptime_ms) =
             (self.incarnation, self.started.elapsed().as_millis() as i64);
+        self.entries.lock().reported_ms = uptime_ms;
         TaskSamples {
             task_id,
             component: component.to_owned(),
@@ -125,17 +130,17 @@ impl Registry {
         self.entries.lock().refused.clone()
     }
 
-    fn find<T: Clone + Default>(&self, key: Key, shelf: Shelf<T>) -> T {
+    fn find<T: Clone + Default>(&self, key: Key, shelf: fn(&mut Table) -> &mut Shelf<T>) -> T {
         let entries = &mut *self.entries.lock();
         let table = if key.stream.is_some() { &mut entries.built_in } else { &mut entries.user };
-        if let Some(found) = shelf(table).get(&key) {
+        if let Some((found, _)) = shelf(table).get(&key) {
             return found.clone();
         }
         if table.len() >= USER_METRICS_MAX || key.bytes() > NAME_BYTES_MAX {
             entries.refused.get_or_insert_with(|| key.name.chars().take(80).collect());
             return T::default();
         }
-        shelf(table).entry(key).or_default().clone()
+        shelf(table).entry(key).or_insert((T::default(), entries.reported_ms)).0.clone()
     }
 }
 
@@ -145,20 +150,20 @@ impl Table {
     }
 
     fn samples(&self) -> impl Iterator<Item = MetricSample> {
-        let counters =
-            self.counters.iter().map(|(key, counter)| (key, MetricValue::Counter(counter.get())));
-        let meters = self.meters.iter().map(|(key, meter)| (key, MetricValue::Meter(meter.get())));
-        let gauges =
-            self.gauges.iter().map(|(key, gauge)| (key, MetricValue::Gauge(gauge.get().into())));
-        let spreads = self
-            .histograms
-            .iter()
-            .map(|(key, spread)| (key, MetricValue::Histogram(spread.distribution())));
-        counters.chain(meters).chain(gauges).chain(spreads).map(|(key, value)| {
-            let Key { group, name, stream, source } = key.clone();
-            MetricSample { group, name, value, stream, source }
-        })
+        samples(&self.counters, |counter| MetricValue::Counter(counter.get()))
+            .chain(samples(&self.meters, |meter| MetricValue::Meter(meter.get())))
+            .chain(samples(&self.gauges, |gauge| MetricValue::Gauge(gauge.get().into())))
+            .chain(samples(&self.histograms, |spread| {
+                MetricValue::Histogram(spread.distribution())
+            }))
     }
+}
+
+fn samples<T>(shelf: &Shelf<T>, read: fn(&T) -> MetricValue) -> impl Iterator<Item = MetricSample> {
+    shelf.iter().map(move |(key, (metric, began_ms))| {
+        let Key { group, name, stream, source } = key.clone();
+        MetricSample { group, name, value: read(metric), stream, source, began_ms: Some(*began_ms) }
+    })
 }
 
 impl Key {
