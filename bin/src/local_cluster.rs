@@ -156,6 +156,12 @@ impl LocalTopology<'_> {
         self.program.progress.wait().map_err(|cause| anyhow!(cause))
     }
 
+    /// Ends [`LocalTopology::wait`] with an error, from another thread.
+    #[doc(hidden)]
+    pub fn interrupt(&self) {
+        self.program.progress.fail("interrupted".to_owned());
+    }
+
     /// The task errors stored so far, as `jstorm list` shows them.
     pub fn errors(&self) -> Result<Vec<String>> {
         let errors = self.cluster.runtime.run(self.cluster.state.task_errors(&self.id))?;

@@ -4,8 +4,11 @@
 /// `String.hashCode`, which runs over UTF-16 code units.
 #[inline]
 pub fn string(text: &str) -> i32 {
-    if text.is_ascii() {
-        text.bytes().fold(0, |hash, unit| step(hash, unit.into()))
+    // One pass finds both the hash of ASCII text and whether it is that.
+    let (hash, bits) =
+        text.bytes().fold((0, 0_u8), |(hash, bits), unit| (step(hash, unit.into()), bits | unit));
+    if bits.is_ascii() {
+        hash
     } else {
         text.encode_utf16().fold(0, |hash, unit| step(hash, unit.into()))
     }
@@ -33,6 +36,7 @@ pub fn boolean(value: bool) -> i32 {
 }
 
 /// `Arrays.hashCode(byte[])`.
+#[inline]
 pub fn bytes(value: &[u8]) -> i32 {
     list(value.iter().map(|&byte| (byte as i8).into()))
 }

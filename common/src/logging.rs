@@ -22,7 +22,8 @@ pub fn to_stderr() {
 
 /// Logs only warnings, to standard error: for verbs, whose output is their result.
 pub fn warnings_to_stderr() {
-    let mut builder = builder("warn");
+    // In a local run, workers lose each other only as they stop.
+    let mut builder = builder("warn,jstorm_worker::transport=error");
     builder.format(|out, record| writeln!(out, "jstorm: {}", record.args()));
     let _ = builder.try_init();
 }

@@ -114,7 +114,10 @@ impl Submission {
             let Ok(name) = entry.file_name().into_string() else {
                 bail!("the name of {} is not UTF-8; rename it", path.display());
             };
-            if name.starts_with('.') || name == "__pycache__" || path.join("pyvenv.cfg").exists() {
+            // Packages keep libraries in hidden folders, so only the top level loses all of them.
+            let hidden =
+                name.starts_with(if prefix.is_empty() { "." } else { ".env" }) || name == ".git";
+            if hidden || name == "__pycache__" || path.join("pyvenv.cfg").exists() {
                 continue;
             }
             // A dangling link, such as an editor's lock, is neither a file nor a folder.

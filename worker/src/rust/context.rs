@@ -4,6 +4,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Wake, Waker};
 
 use jstorm_common::cluster::TaskId;
@@ -24,6 +25,8 @@ pub struct Context {
     pub(super) config: Config,
     pub(super) clock: Clock,
     pub(super) resources: PathBuf,
+    /// The component has asked for its number of tasks.
+    pub(super) counts_tasks: Arc<AtomicBool>,
 }
 
 impl Context {
@@ -47,8 +50,10 @@ impl Context {
         self.plan.tasks_of(&self.component).partition_point(|&task| task < self.task)
     }
 
-    /// How many tasks the component has.
+    /// How many tasks the component has. A spout that asks is closed and made again when a
+    /// rebalance changes that, so that it takes its new share.
     pub fn task_count(&self) -> usize {
+        self.counts_tasks.store(true, Ordering::Relaxed);
         self.plan.tasks_of(&self.component).len()
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow};
@@ -29,7 +30,7 @@ pub(super) trait Runner {
     fn sender(&mut self) -> &mut Sender;
     /// Makes the user's component.
     fn open(&mut self, context: &Context) -> Result<()>;
-    /// Gives up what the component was doing when it panicked, and drops it.
+    /// Gives up what the component was doing, and drops it.
     fn discard(&mut self);
     fn close(&mut self) -> Result<()>;
     fn publish_counts(&mut self);
@@ -148,13 +149,23 @@ impl Driver {
     }
 
     fn replan(&mut self, plan: Arc<Plan>) -> ControlFlow<()> {
+        let mut reshared = false;
         if let Some(component) = plan.component_of(self.context.task) {
             self.context.config = Config(plan.conf_of(component));
+            reshared = component.is_spout
+                && self.context.counts_tasks.load(Ordering::Relaxed)
+                && plan.tasks_of(&component.name) != self.context.plan.tasks_of(&component.name);
         }
         let sender = self.runner.sender();
         let rerouted = sender.emitter.replan(&plan);
         (sender.plan, self.context.plan) = (plan.clone(), plan);
-        self.end_on(rerouted)
+        self.end_on(rerouted)?;
+        if reshared {
+            self.close();
+            let _ = caught(&self.site, || self.runner.discard());
+            self.open()?;
+        }
+        Continue(())
     }
 
     fn close(&mut self) {

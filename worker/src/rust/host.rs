@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
@@ -40,7 +40,11 @@ impl RustHost {
 impl Host for RustHost {
     fn start(&self, task: Arc<Task>) {
         let name = format!("{}:{}", task.component().replace('\0', ""), task.id());
-        let site = Arc::new(Live { task, progress: self.components.progress.clone() });
+        let site = Arc::new(Live {
+            task,
+            progress: self.components.progress.clone(),
+            closing: false.into(),
+        });
         let (own, components, resources) =
             (site.clone(), self.components.clone(), self.resources.clone());
         let spawned = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
@@ -66,12 +70,13 @@ fn run(site: &Arc<Live>, components: &Components, resources: PathBuf) -> anyhow:
         component: component.name.clone(),
         config: Config(plan.conf_of(component)),
         clock: Clock::real(),
+        counts_tasks: Arc::default(),
         resources,
         plan,
     };
     let mut driver = Driver::new(context, components)?;
     let rescuer = Arc::new(driver.rescuer());
-    task.attach(Box::new(Remote { rescuer: Arc::downgrade(&rescuer), task: Arc::downgrade(task) }));
+    task.attach(Box::new(Remote { rescuer: Arc::downgrade(&rescuer), site: Arc::downgrade(site) }));
     let mut flow = driver.open();
     let mut finished = 0;
     while flow == ControlFlow::Continue(()) {
@@ -82,7 +87,9 @@ fn run(site: &Arc<Live>, components: &Components, resources: PathBuf) -> anyhow:
                 progress.exhaust(task.id(), &task.plan());
             }
         }
-        flow = driver.handle(task.next(turn));
+        let event = task.next(turn);
+        site.closing.store(matches!(event, Event::Stop), Ordering::Relaxed);
+        flow = driver.handle(event);
     }
     Ok(())
 }
@@ -90,7 +97,7 @@ fn run(site: &Arc<Live>, components: &Components, resources: PathBuf) -> anyhow:
 /// Weak, because the task owns it and the rescuer owns the task.
 struct Remote {
     rescuer: Weak<Rescuer>,
-    task: Weak<Task>,
+    site: Weak<Live>,
 }
 
 impl Executor for Remote {
@@ -98,10 +105,14 @@ impl Executor for Remote {
         self.rescuer.upgrade().is_some_and(|rescuer| rescuer.rescue())
     }
 
-    /// Only its own thread can clean a component up. One that is doing so is waited for.
+    /// Only its own thread can clean a component up. A bolt is waited for, but a spout that has
+    /// not answered is likely waiting for input that may never come.
     fn abandon(&self) {
-        if let Some(task) = self.task.upgrade() {
-            log::warn!("task {} ({}) has not stopped yet", task.id(), task.component());
+        let blocked =
+            |site: &Arc<Live>| site.task.is_spout() && !site.closing.load(Ordering::Relaxed);
+        if let Some(site) = self.site.upgrade().filter(blocked) {
+            log::info!("spout {} is blocked, so it is not closed", site.task.component());
+            site.task.finish();
         }
     }
 }
@@ -110,6 +121,7 @@ impl Executor for Remote {
 struct Live {
     task: Arc<Task>,
     progress: Option<Arc<Progress>>,
+    closing: AtomicBool,
 }
 
 impl Outlet for Live {

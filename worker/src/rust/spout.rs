@@ -46,7 +46,8 @@ pub trait Spout {
         Ok(())
     }
 
-    /// Called when the task is stopped in good order. A crash skips it.
+    /// Called when the task is stopped in good order. A crash skips it, and so does a spout that
+    /// stays blocked in `next_tuple` for another second.
     fn close(&mut self) -> Result<()> {
         Ok(())
     }

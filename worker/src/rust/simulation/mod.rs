@@ -28,7 +28,7 @@ use crate::tuple::{Anchor, Emitter, OwnedTuple, Records, Schema, StreamRef, Tupl
 use crate::wiring::suggest;
 
 /// A drain that has moved this many tuples is taken to be endless.
-const DRAIN_TUPLES_MAX: u64 = 5_000_000;
+const DRAIN_TUPLES_MAX: u64 = 2_000_000;
 /// A spout that says `Continue` and emits nothing this many times in a row is taken to be idle.
 const PATIENCE: u32 = 1000;
 
@@ -263,6 +263,7 @@ impl Simulation {
             component: component.name.clone(),
             config: Config(self.plan.conf_of(component)),
             clock: self.clock.clone(),
+            counts_tasks: Arc::default(),
             resources: resources.to_owned(),
         }
     }
