@@ -19,7 +19,7 @@ use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
-use super::{daemons, jar, terminal};
+use super::{daemons, jar, terminal, topology_file};
 
 const LOOPBACK: &str = "127.0.0.1";
 const SLOTS: usize = 16;
@@ -35,8 +35,8 @@ const PORT_KEYS: [&str; 6] = [
 
 #[derive(Args)]
 pub struct Local {
-    /// A jar to submit, its main class, and the class's own arguments
-    #[arg(value_names = ["JAR", "CLASS"], num_args = 2.., trailing_var_arg = true)]
+    /// A jar to submit, its main class and the class's own arguments; or a topology.yaml
+    #[arg(value_name = "PROGRAM", num_args = 1.., trailing_var_arg = true)]
     program: Vec<String>,
 }
 
@@ -46,6 +46,15 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
         SignalKind::terminate(),
         SignalKind::hangup(),
     ])?;
+    match &local.program[..] {
+        [file] if topology_file::is_one(Path::new(file)) => {
+            return topology_file::local::run(Path::new(file), &layers.options, stop).await;
+        }
+        [jar] => {
+            bail!("name the class of {jar} that submits the topology, or give a topology.yaml")
+        }
+        _ => {}
+    }
     let state = tempfile::Builder::new().prefix("jstorm-local-").tempdir()?;
     let conf = on_loopback(&layers.conf, state.path())?;
     let mut zookeeper = start_zookeeper(arguments, &conf, state.path())?;

@@ -6,6 +6,7 @@ mod check;
 mod conf_file;
 mod conf_value;
 mod daemons;
+mod dry_run;
 mod flowing;
 mod jar;
 mod jar_output;
@@ -16,6 +17,7 @@ mod manage;
 mod session;
 mod submit;
 mod terminal;
+mod topology_file;
 mod zktool;
 
 use std::process::ExitCode;

@@ -13,7 +13,7 @@ use jstorm_common::submit::{DESCRIPTION_VARIABLE, Submission, submit_packed};
 use nix::errno::Errno;
 use tokio::process::Command;
 
-use super::{Exit, flowing, session, terminal};
+use super::{Exit, dry_run, flowing, session, terminal, topology_file};
 
 #[derive(Args)]
 pub struct Submit {
@@ -21,6 +21,9 @@ pub struct Submit {
     #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "240")]
     wait: Option<u32>,
+    /// Check the topology and print it, without asking a cluster
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
     /// A program built with the jstorm library and its own arguments, or a topology.yaml
     #[arg(value_name = "PROGRAM", num_args = 1.., required = true, trailing_var_arg = true)]
     program: Vec<String>,
@@ -28,8 +31,16 @@ pub struct Submit {
 
 pub async fn run(submit: &Submit, layers: &Layers) -> Result<()> {
     let (program, arguments) = (Path::new(&submit.program[0]), &submit.program[1..]);
-    let mut submission = describe(program, arguments).await?;
+    let mut submission = if topology_file::is_one(program) {
+        ensure!(arguments.is_empty(), "a topology file takes no arguments; put flags before it");
+        topology_file::load(program)?
+    } else {
+        describe(program, arguments).await?
+    };
     submission.conf.overlay(&layers.options);
+    if submit.dry_run {
+        return dry_run::print(&submission);
+    }
     let tag = flowing::Tag::new();
     if submit.wait.is_some() {
         submission.conf.overlay(&Conf::from_options(&[tag.option()])?);

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, getpgid};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::stderr::Stderr;
+use super::watchdog::Activity;
 
 /// Leads the child's process group and kills it when the worker's end of a pipe closes. The
 /// kernel closes that even after a SIGKILL. A parent-death signal would miss grandchildren, and
@@ -72,15 +73,22 @@ impl Child {
         let _ = self.process.kill();
     }
 
-    /// The processor time that the living members of the group have used. Scans every process.
-    pub fn cpu_time(&self) -> Duration {
-        let Ok(mut system) = System::new() else { return Duration::ZERO };
+    /// What the living members of the group are doing. Scans every process.
+    pub fn activity(&self) -> Activity {
+        let mut activity = Activity::default();
+        let Ok(mut system) = System::new() else { return activity };
         let cpu = ProcessRefreshKind::nothing().with_cpu().without_tasks();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, cpu);
-        let members = system.processes().values().filter(|process| {
-            getpgid(Some(Pid::from_raw(process.pid().as_u32() as i32))) == Ok(self.guard.group())
-        });
-        Duration::from_millis(members.map(sysinfo::Process::accumulated_cpu_time).sum())
+        for (pid, process) in system.processes() {
+            if getpgid(Some(Pid::from_raw(pid.as_u32() as i32))) == Ok(self.guard.group()) {
+                activity.cpu_time += Duration::from_millis(process.accumulated_cpu_time());
+                activity.wants_to_run |= matches!(
+                    process.status(),
+                    ProcessStatus::Run | ProcessStatus::UninterruptibleDiskSleep
+                );
+            }
+        }
+        activity
     }
 }
 

@@ -133,7 +133,7 @@ impl<'a> Session<'a> {
         }
         if owed {
             let waited = began.elapsed().min(Duration::from_millis(2 * u64::from(LOOK_MS)));
-            self.watchdog.waited(waited, || self.child.cpu_time()).map_err(Fault::Silent)?;
+            self.watchdog.waited(waited, || self.child.activity()).map_err(Fault::Silent)?;
         }
         Ok(0)
     }

@@ -18,8 +18,12 @@ pub fn words(command: Item<'_>) -> Vec<String> {
             return Vec::new();
         }
         Some(Some(words)) => {
-            if let Some(operator) = words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
-                command.refuse(format!("no shell runs the command, so {operator} would be an argument; write a script"));
+            if let Some(operator) =
+                words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str()))
+            {
+                command.refuse(format!(
+                    "no shell runs the command, so {operator} would be an argument; write a script"
+                ));
             }
             words
         }
@@ -35,17 +39,21 @@ pub fn check_files(command: Item<'_>, words: &[String], shipped: &BTreeSet<&str>
     let Some((program, arguments)) = words.split_first() else { return };
     let is_script = |word: &str| {
         let extension = Path::new(word).extension().and_then(|extension| extension.to_str());
-        !word.contains(char::is_whitespace) && extension.is_some_and(|found| SCRIPT_EXTENSIONS.contains(&found))
+        !word.contains(char::is_whitespace)
+            && extension.is_some_and(|found| SCRIPT_EXTENSIONS.contains(&found))
     };
     if !program.contains('/') && is_script(program) && shipped.contains(program.as_str()) {
-        command.refuse(format!("{program} is not on the PATH; put its interpreter or ./ before it"));
+        command
+            .refuse(format!("{program} is not on the PATH; put its interpreter or ./ before it"));
     }
-    let script = arguments.iter().find(|word| !word.starts_with('-')).filter(|word| is_script(word));
+    let script =
+        arguments.iter().find(|word| !word.starts_with('-')).filter(|word| is_script(word));
     let files = Some(program).filter(|program| program.contains('/')).into_iter().chain(script);
     for file in files.filter(|file| !file.starts_with('/')) {
         let name = file.trim_start_matches("./");
         if !shipped.contains(name) {
-            let advice = if shipped.is_empty() { "it is empty".to_owned() } else { suggest(name, shipped) };
+            let advice =
+                if shipped.is_empty() { "it is empty".to_owned() } else { suggest(name, shipped) };
             command.refuse(format!("{name:?} is not in the folder that is shipped; {advice}"));
         }
     }

@@ -10,7 +10,8 @@ use super::item::{Item, Section};
 
 const DEFAULT_STREAM: &str = "default";
 /// A spout has all but the last.
-const KEYS: [&str; 8] = ["id", "command", "parallelism", "fields", "streams", "environment", "config", "inputs"];
+const KEYS: [&str; 8] =
+    ["id", "command", "parallelism", "fields", "streams", "environment", "config", "inputs"];
 
 /// The parts of the file that a node was read from.
 pub struct Source<'a> {
@@ -44,11 +45,13 @@ pub fn read(item: Item<'_>, is_spout: bool) -> (Node, Source<'_>) {
     let mut source = Source { command, spots: Vec::new(), whole: item };
     let id = source.mark(Spot::Id, section.require("id")).map(|id| id.word()).unwrap_or_default();
     // Zero is refused with the wiring, by a message that gives the range.
-    let count = |item: Item<'_>| item.value.as_i64().and_then(|count| count.try_into().ok()).unwrap_or(0);
+    let count =
+        |item: Item<'_>| item.value.as_i64().and_then(|count| count.try_into().ok()).unwrap_or(0);
     let parallelism = source.mark(Spot::Parallelism, section.get("parallelism")).map_or(1, count);
 
     let named = section.entries("streams").into_iter().map(|stream| (stream.name, stream));
-    let declared = section.get("fields").map(|fields| (DEFAULT_STREAM, fields)).into_iter().chain(named);
+    let declared =
+        section.get("fields").map(|fields| (DEFAULT_STREAM, fields)).into_iter().chain(named);
     let streams = declared.enumerate().map(|(index, (name, fields))| {
         source.mark(Spot::Stream(index), Some(fields));
         (name.to_owned(), fields.list().iter().map(field_name).collect())
@@ -64,7 +67,8 @@ pub fn read(item: Item<'_>, is_spout: bool) -> (Node, Source<'_>) {
 /// The `config` and `environment` of a component or of the whole file.
 pub fn settings(section: &Section<'_>) -> Conf {
     let entries = section.entries("config").into_iter();
-    let mut conf: Conf = entries.map(|entry| (entry.name.to_owned(), entry.value.clone())).collect();
+    let mut conf: Conf =
+        entries.map(|entry| (entry.name.to_owned(), entry.value.clone())).collect();
     let variables = section.entries("environment").into_iter();
     let variables = variables.map(|entry| (entry.name.to_owned(), Value::from(entry.word())));
     if section.get("environment").is_some() {
@@ -86,7 +90,11 @@ fn input<'a>(item: Item<'a>, index: usize, source: &mut Source<'a>) -> Input {
         source.mark(Spot::InputComponent(index), Some(item));
         source.mark(Spot::InputStream(index), Some(item));
         let grouping = Grouping::Shuffle(NullStruct {});
-        return Input { component: component.to_owned(), stream: DEFAULT_STREAM.to_owned(), grouping };
+        return Input {
+            component: component.to_owned(),
+            stream: DEFAULT_STREAM.to_owned(),
+            grouping,
+        };
     }
     let section = item.section(&["from", "stream", "grouping", "fields"]);
     let from = source.mark(Spot::InputComponent(index), section.require("from"));
@@ -105,7 +113,9 @@ fn input<'a>(item: Item<'a>, index: usize, source: &mut Source<'a>) -> Input {
 fn grouping(named: Option<Item<'_>>, fields: Vec<String>) -> Grouping {
     let has_fields = !fields.is_empty();
     let shuffle = Grouping::Shuffle(NullStruct {});
-    let Some(named) = named else { return if has_fields { Grouping::Fields(fields) } else { shuffle } };
+    let Some(named) = named else {
+        return if has_fields { Grouping::Fields(fields) } else { shuffle };
+    };
     let known = [
         ("shuffle", shuffle.clone()),
         ("fields", Grouping::Fields(fields)),
@@ -118,8 +128,13 @@ fn grouping(named: Option<Item<'_>>, fields: Vec<String>) -> Grouping {
     ];
     let name = named.word();
     match known.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name)) {
-        None => named.refuse(format!("unknown grouping {name:?}; {}", suggest(&name, known.iter().map(|(name, _)| name)))),
-        Some(("fields", _)) if !has_fields => named.refuse("a fields grouping needs its `fields`; add them"),
+        None => named.refuse(format!(
+            "unknown grouping {name:?}; {}",
+            suggest(&name, known.iter().map(|(name, _)| name))
+        )),
+        Some(("fields", _)) if !has_fields => {
+            named.refuse("a fields grouping needs its `fields`; add them")
+        }
         Some((kind, _)) if has_fields && *kind != "fields" => {
             named.refuse(format!("the {kind} grouping takes no `fields`; remove one of the two"));
         }

@@ -63,7 +63,9 @@ impl<'a> Item<'a> {
         match (&self.outline.shape, self.value) {
             (Shape::List(outlines), Value::List(values)) => {
                 let items = outlines.iter().zip(values);
-                items.map(|(outline, value)| Item { line: outline.line, value, outline, ..*self }).collect()
+                items
+                    .map(|(outline, value)| Item { line: outline.line, value, outline, ..*self })
+                    .collect()
             }
             (_, Value::Null) => Vec::new(),
             _ => vec![*self],
@@ -73,16 +75,27 @@ impl<'a> Item<'a> {
     pub fn entries(&self) -> Vec<Item<'a>> {
         let (Shape::Map(entries), Value::Map(values)) = (&self.outline.shape, self.value) else {
             if !self.value.is_null() {
-                self.refuse(format!("{} takes `key: value` lines, with a space after the colon", self.name));
+                self.refuse(format!(
+                    "{} takes `key: value` lines, with a space after the colon",
+                    self.name
+                ));
             }
             return Vec::new();
         };
         let (mut lines, mut items) = (HashMap::new(), Vec::new());
         for entry in entries {
             let (name, value) = (entry.key.as_str(), values.get(&entry.key));
-            let item = Item { name, line: entry.line, value: value.unwrap_or(&Value::Null), outline: &entry.value, ..*self };
+            let item = Item {
+                name,
+                line: entry.line,
+                value: value.unwrap_or(&Value::Null),
+                outline: &entry.value,
+                ..*self
+            };
             if let Some(first) = lines.insert(name, entry.line) {
-                item.refuse(format!("{name:?} is also on line {first}; remove one, or start a new item with `-`"));
+                item.refuse(format!(
+                    "{name:?} is also on line {first}; remove one, or start a new item with `-`"
+                ));
                 items.retain(|earlier: &Item<'_>| earlier.name != name);
             } else if value.is_none() {
                 item.refuse(format!("YAML does not read the key {name} as text; put it in quotes"));
@@ -97,7 +110,11 @@ impl<'a> Item<'a> {
         let entries = self.entries();
         for entry in entries.iter().filter(|entry| !keys.contains(&entry.name)) {
             let is_setting = entry.name.contains('.') && keys.contains(&"config");
-            let advice = if is_setting { "settings go under `config`".into() } else { suggest(entry.name, keys) };
+            let advice = if is_setting {
+                "settings go under `config`".into()
+            } else {
+                suggest(entry.name, keys)
+            };
             entry.refuse(format!("unknown key {:?} in {}; {advice}", entry.name, self.name));
         }
         Section { item: *self, entries, flawed: self.mistakes.borrow().len() > noted }

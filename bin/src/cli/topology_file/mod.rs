@@ -3,14 +3,16 @@
 mod command;
 mod component;
 mod item;
+pub mod local;
 mod outline;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use jstorm_common::conf::{Conf, Document, Value, read_settings_file};
 use jstorm_common::submit::Submission;
+use jstorm_thrift::types::StormTopology;
 use jstorm_worker::multilang::ACTIVATION_KEY;
 use jstorm_worker::wiring::{Mistake, wire};
 
@@ -37,7 +39,11 @@ pub fn load(path: &Path) -> Result<Submission> {
     let mut mistakes = mistakes.into_inner();
     mistakes.sort();
     mistakes.dedup();
-    let mut lines: Vec<_> = mistakes.iter().take(MISTAKES_SHOWN).map(|(line, cause)| format!("{file}:{line}: {cause}")).collect();
+    let mut lines: Vec<_> = mistakes
+        .iter()
+        .take(MISTAKES_SHOWN)
+        .map(|(line, cause)| format!("{file}:{line}: {cause}"))
+        .collect();
     match (submission, mistakes.len()) {
         (Some(submission), 0) => return Ok(submission),
         (_, 1) => {}
@@ -59,16 +65,18 @@ fn read(root: Item<'_>, home: &Path) -> Option<Submission> {
     if root.has_mistakes() {
         return None;
     }
+    // An empty graph stands in for a wrong one, so that the files are checked in the same go.
     let topology = wire(&nodes).unwrap_or_else(|mistakes| {
         for Mistake { node, spot, message } in mistakes {
             node.map_or(root, |node| sources[node].at(spot)).refuse(message);
         }
-        jstorm_thrift::types::StormTopology::new(Default::default(), Default::default(), Default::default())
+        StormTopology::new(BTreeMap::new(), BTreeMap::new(), BTreeMap::new())
     });
 
     let mut submission = Submission { name: name?, topology, conf, resources: Vec::new() };
     let folder = file.get("folder");
-    let shipped = Path::new(".").join(home).join(folder.map(|folder| folder.word()).unwrap_or_default());
+    let shipped =
+        Path::new(".").join(home).join(folder.map(|folder| folder.word()).unwrap_or_default());
     if let Err(error) = submission.add_folder(&shipped) {
         folder.unwrap_or(root).refuse(format!("{error:#}"));
         return None;

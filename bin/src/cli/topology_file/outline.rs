@@ -44,9 +44,14 @@ pub fn parse(text: &str) -> Option<Rc<Outline>> {
                 let nodes;
                 (line, anchor, nodes) = open.pop()?;
                 let is_list = matches!(event, Event::SequenceEnd { .. });
-                Rc::new(Outline { line, shape: if is_list { Shape::List(nodes) } else { map(&nodes) } })
+                Rc::new(Outline {
+                    line,
+                    shape: if is_list { Shape::List(nodes) } else { map(&nodes) },
+                })
             }
-            Event::Scalar { value, .. } => Rc::new(Outline { line, shape: Shape::Word(value.into_owned()) }),
+            Event::Scalar { value, .. } => {
+                Rc::new(Outline { line, shape: Shape::Word(value.into_owned()) })
+            }
             Event::Alias { anchor_id, .. } => Rc::clone(anchors.get(&anchor_id)?),
             _ => continue,
         };
@@ -61,7 +66,9 @@ pub fn parse(text: &str) -> Option<Rc<Outline>> {
 
 fn map(nodes: &[Rc<Outline>]) -> Shape {
     let entries = nodes.as_chunks().0.iter().filter_map(|[key, value]| match &key.shape {
-        Shape::Word(word) => Some(Entry { key: word.clone(), line: key.line, value: value.clone() }),
+        Shape::Word(word) => {
+            Some(Entry { key: word.clone(), line: key.line, value: value.clone() })
+        }
         _ => None,
     });
     let (merges, mut entries): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.key == "<<");
@@ -73,7 +80,8 @@ fn map(nodes: &[Rc<Outline>]) -> Shape {
         };
         for source in sources {
             if let Shape::Map(merged) = &source.shape {
-                entries.extend(merged.iter().filter(|entry| keys.insert(entry.key.clone())).cloned());
+                entries
+                    .extend(merged.iter().filter(|entry| keys.insert(entry.key.clone())).cloned());
             }
         }
     }
