@@ -7,7 +7,8 @@ use crate::assert_contains;
 #[test]
 fn local_runs_a_jar_with_its_output_on_the_terminal_and_stops_on_ctrl_c() {
     // Only its home and its free ports are used: `local` brings a ZooKeeper of its own.
-    let client = Cluster::builder().nimbuses(0).supervisors(0).prepare();
+    let client =
+        Cluster::builder().nimbuses(0).supervisors(0).conf("nimbus.thrift.port", 0).prepare();
     let (sandbox, jar) = (client.sandbox(), WordCount::jar());
     let temporary = sandbox.dir("tmp");
     let mut command = client.client(&sandbox.binary());

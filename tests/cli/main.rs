@@ -1,6 +1,7 @@
 //! Every verb, run as a user would.
 
 mod check;
+mod daemons;
 mod local;
 mod repair;
 mod settings;

@@ -1,6 +1,6 @@
 //! The verbs that need no cluster.
 
-use jstorm_testkit::{Cluster, Sandbox, run};
+use jstorm_testkit::{Cluster, Daemon, Sandbox, Signal, files_under, run, topology_jar};
 
 use crate::assert_contains;
 
@@ -85,4 +85,23 @@ fn help_and_mistakes_have_stocks_exit_statuses() {
     }
     let text = sandbox.write("text.jar", "not a zip");
     assert_contains(&jstorm(&["jar", &text, "Main"]).failed(), &["text.jar is not a jar"]);
+}
+
+#[test]
+fn jar_runs_a_class_that_needs_no_cluster_and_ends_it_on_a_signal() {
+    let cluster = Cluster::builder().prepare();
+    let (sandbox, jar) = (cluster.sandbox(), topology_jar("tests/cli/java"));
+    let ended = cluster.submit(&jar, "Echo", &["7", "two words", "--help"]);
+    assert_eq!((ended.status.code(), ended.stderr.as_str()), (Some(7), "no line break"));
+    assert_eq!(ended.stdout, "7|two words|--help\n");
+    let thrown = cluster.submit(&jar, "Echo", &["seven"]).failed();
+    assert_contains(&thrown, &["NumberFormatException", "\tat Echo.main"]);
+
+    let temporary = sandbox.dir("tmp");
+    let mut command = cluster.client(&sandbox.binary());
+    command.env("TMPDIR", &temporary).arg("jar").arg(&jar).args(["Echo", "forever"]);
+    let mut jstorm = Daemon::start(&mut command, &sandbox.path().join("jar.out"));
+    jstorm.wait_for_output("forever");
+    assert_eq!(jstorm.stop(Signal::SIGTERM).code(), Some(143));
+    assert!(sandbox.processes().is_empty() && files_under(&temporary).is_empty());
 }

@@ -5,26 +5,31 @@ use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
-use jstorm_common::cluster::{self, ClusterState};
+use jstorm_common::cluster::{self, ClusterState, ROOT_KEY};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_home::{ApiJars, Java, write_jvm_conf};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
 use super::jar_output::{Event, Failure, JarOutput};
-use super::{Exit, flowing, terminal};
+use super::{Exit, daemons, flowing, terminal};
 
-const ROOT_KEY: &str = "storm.zookeeper.root";
-const SILENCE: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(100);
+/// A stack trace is taken as complete after this long without a line.
+const SILENCE: Duration = Duration::from_secs(3);
+/// What a shell reports for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
 
 #[derive(Args)]
 pub struct Submit {
@@ -52,6 +57,8 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     let tag = flowing::Tag::new();
     options.extend(submit.wait.map(|_| tag.option()));
     let options: Vec<_> = options.iter().map(|option| url_encoded(option)).collect();
+    // Caught, so that the JVM and its private settings file do not outlive us.
+    let stop = daemons::cancelled_by([SignalKind::terminate(), SignalKind::interrupt()])?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let logback = scratch.path().join("logback.xml");
     fs::write(&logback, include_str!("client_logback.xml"))?;
@@ -70,7 +77,7 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     let child = command.stderr(Stdio::piped()).kill_on_drop(true).spawn();
     let mut child = child.with_context(|| format!("cannot run {}", java.program.display()))?;
 
-    match relay_output(&mut child).await?.end() {
+    match relay_output(&mut child, &stop).await?.end() {
         Ok(warning) => warning.iter().for_each(|warning| log::warn!("{warning}")),
         Err(Failure::Refused(reason)) => bail!(terminal::harmless(&reason)),
         Err(Failure::NoNimbus) => bail!(
@@ -84,10 +91,9 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     let status = child.wait().await?;
     let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
     ensure!(status == 0, Exit(status as u8));
-    match submit.wait {
-        Some(seconds) => flowing::wait(&tag, Duration::from_secs(seconds.into()), conf).await,
-        None => Ok(()),
-    }
+    let Some(seconds) = submit.wait else { return Ok(()) };
+    let waiting = flowing::wait(&tag, Duration::from_secs(seconds.into()), conf);
+    stop.run_until_cancelled(waiting).await.unwrap_or(Err(Exit(INTERRUPTED).into()))
 }
 
 /// The JVM's settings. A class may never need ZooKeeper, as when it runs a `LocalCluster`, so
@@ -108,42 +114,51 @@ async fn with_root_in_effect(conf: &Conf) -> Result<(Conf, Option<anyhow::Error>
     }
 }
 
-/// Shows the JVM's standard error until it exits, and passes SIGTERM on to it.
-async fn relay_output(child: &mut Child) -> Result<JarOutput> {
+/// Shows the JVM's standard error until it exits, and ends it on `stop`.
+async fn relay_output(child: &mut Child, stop: &CancellationToken) -> Result<JarOutput> {
     let pid = child.id().context("the JVM has no pid")?;
     let mut stderr = BufReader::new(child.stderr.take().context("the JVM has no stderr")?);
-    let mut terminations = signal(SignalKind::terminate())?;
     let (mut output, mut line, mut upload) = (JarOutput::default(), Vec::new(), None::<Upload>);
-    let mut open = true;
-    while open {
-        let event = tokio::select! {
-            read = stderr.read_until(b'\n', &mut line) => {
-                open = read? > 0;
-                output.read(&String::from_utf8_lossy(&std::mem::take(&mut line)))
+    let (mut last_line, mut signalled, mut exited) = (Instant::now(), false, false);
+    loop {
+        if stop.is_cancelled() && !signalled && !exited {
+            signalled = true;
+            kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
+        }
+        match timeout(TICK, stderr.read_until(b'\n', &mut line)).await {
+            Ok(Ok(0)) if line.is_empty() => break,
+            Ok(read) => {
+                read?;
+                last_line = Instant::now();
+                show(output.read(&String::from_utf8_lossy(&line)), pid, &mut upload)?;
+                line.clear();
             }
-            _ = terminations.recv() => {
-                kill(Pid::from_raw(pid as i32), Signal::SIGTERM)?;
-                None
-            }
-            () = tokio::time::sleep(SILENCE) => {
-                // A process that the JVM left behind may hold the pipe open.
-                open = child.try_wait()?.is_none();
+            // A process that the JVM left behind may hold the pipe open.
+            Err(_) if exited => break,
+            Err(_) => {
+                exited = child.try_wait()?.is_some();
                 upload.iter().for_each(Upload::refresh);
-                output.pause()
-            }
-        };
-        for event in event.into_iter().chain(if open { None } else { output.pause() }) {
-            match event {
-                Event::Show(text) => _ = std::io::stderr().write_all(text.as_bytes()),
-                Event::UploadStarted(jar) => upload = Upload::start(pid, &jar),
-                Event::UploadEnded => upload = None,
-                Event::Submitted(name) => {
-                    terminal::print(format_args!("Finished submitting topology: {name}"))?;
+                if last_line.elapsed() > SILENCE {
+                    show(output.pause(), pid, &mut upload)?;
                 }
             }
         }
     }
+    show(output.pause(), pid, &mut upload)?;
     Ok(output)
+}
+
+fn show(event: Option<Event>, pid: u32, upload: &mut Option<Upload>) -> Result<()> {
+    match event {
+        None => {}
+        Some(Event::Show(text)) => _ = std::io::stderr().write_all(text.as_bytes()),
+        Some(Event::UploadStarted(jar)) => *upload = Upload::start(pid, &jar),
+        Some(Event::UploadEnded) => *upload = None,
+        Some(Event::Submitted(name)) => {
+            terminal::print(format_args!("Finished submitting topology: {name}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// Stock's client reports no progress, so the bar follows how much the JVM has read.
