@@ -6,7 +6,6 @@ storm.local.dir: "jstorm-local"
 jstorm.log.dir: null # <home>/logs
 blobstore.dir: null # storm.local.dir
 storm.cluster.mode: "distributed"
-cluster.name: "default"
 
 ## ZooKeeper
 storm.zookeeper.servers: ["localhost"]
@@ -38,6 +37,7 @@ nimbus.cleanup.inbox.freq.secs: 600
 nimbus.inbox.jar.expiration.secs: 3600
 nimbus.file.copy.expiration.secs: 120
 nimbus.groupfile.path: null
+jstorm.reserve.workers: 0
 topology.min.replication.count: 1
 topology.max.replication.wait.time.sec: 60
 
@@ -73,6 +73,7 @@ worker.memory.size: 2147483648
 worker.memory.min.size: null
 worker.memory.upper.limit: null # bytes, under cgroup v2; 1.5 x the heap plus 256 MiB
 worker.cpu.core.upper.limit: 3
+worker.cpu.slot.num: 1
 worker.heartbeat.frequency.secs: 2
 worker.stop.without.supervisor: false
 worker.redirect.output: false
@@ -87,13 +88,14 @@ topology.max.task.parallelism: null
 topology.master.single.worker: null # from 10 workers up
 topology.master.worker.memory.size: null
 topology.message.timeout.secs: 30
-topology.enable.message.timeouts: true
 topology.max.spout.pending: null
 topology.tick.tuple.freq.secs: null
 topology.debug: false
 topology.worker.childopts: null
 topology.classpath: null
 topology.enable.classloader: false
+spout.delay.run: 30
+task.batch.tuple: true
 spout.single.thread: false
 topology.subprocess.timeout.secs: null # supervisor.worker.timeout.secs
 topology.shellbolt.max.pending: 100
@@ -104,5 +106,7 @@ topology.environment: null
 drpc.servers: ["localhost"]
 drpc.port: 4772
 drpc.invocations.port: 4773
+drpc.worker.threads: 64 # with the next, how many requests may be open
+drpc.queue.size: 128
 drpc.max_buffer_size: 31457280
 drpc.request.timeout.secs: 600

@@ -13,6 +13,7 @@ const NODE_BYTES: usize = size_of::<Value>();
 
 const INDENT_FIX: &str = "start all keys in one column, and all items of a list in one column";
 const SPACE_FIX: &str = "a space is missing after the colon; write `key: value`";
+const TAB_FIX: &str = "a tab is used where YAML needs spaces; replace it";
 const ENCODING_FIX: &str = "this is not UTF-8 text; save the file as UTF-8";
 const LOOKALIKE_FIX: &str =
     "a no-break or full-width character stands for a space or a colon; type the line again";
@@ -284,9 +285,17 @@ impl<'a> Loader<'a> {
         if let Some((number, _)) = suspects.find(|(_, line)| misaligned && lacks_colon(line)) {
             return self.error(number, "the colon is missing; write `key: value`");
         }
+        // The parser marks the start of the value that the tab-indented line would continue.
+        let mut later = self.source.iter().zip(1..).skip(number);
+        if matches!(error.kind(), TabInPlainScalar)
+            && let Some((_, number)) =
+                later.find(|(line, _)| line.trim_start_matches(' ').starts_with('\t'))
+        {
+            return self.error(number, TAB_FIX);
+        }
         let cause = match error.kind() {
             TabNotAllowed | TabInBlockIndentation | TabInIndentation | TabInPlainScalar => {
-                "a tab is used where YAML needs spaces; replace it".to_owned()
+                TAB_FIX.to_owned()
             }
             _ if line.starts_with("```") => "this Markdown fence is not YAML; delete it".to_owned(),
             UnexpectedCharacter { character } => {
@@ -424,6 +433,7 @@ mod tests {
             ("a:\n  - 6700\n   - 6701\n", 3, INDENT_FIX),
             ("supervisor.slots.ports:\n# - 1\n storm.local.dir: /data\n", 3, INDENT_FIX),
             ("a:\n\t- x\n", 2, "tab"),
+            ("a: x\n\tb: y\n", 2, "tab"),
             ("a: %JSTORM_HOME%/data\n", 1, "quotes"),
             ("a: !!java.net.URL [x]\n", 1, "tags"),
             ("a: 1\n---\nb: 2\n", 3, "second document"),
