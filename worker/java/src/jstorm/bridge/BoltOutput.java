@@ -74,7 +74,7 @@ final class BoltOutput extends BoltCollector {
     }
 
     public void reportError(Throwable error) {
-        Faults.fatal(emitter.handle, error);
+        emitter.task.fail(error);
     }
 
     /** Order is kept for each target across streams, which is all that callers need of a flush. */

@@ -99,15 +99,20 @@ abstract class Executor {
         }
     }
 
-    /** A thread that ends the worker if its work throws, unless the task is closing anyway. */
+    /** Ends the worker, unless the task is closing anyway: {@code ShellBolt} reports the end of the child that it ended. */
+    final void fail(Throwable error) {
+        if (!closing.get()) {
+            Faults.fatal(handle, error);
+        }
+    }
+
+    /** A thread that fails the task if its work throws. */
     final Thread guardedThread(String suffix, Work work) {
         Thread guarded = new Thread(() -> {
             try {
                 work.run();
             } catch (Throwable error) {
-                if (!closing.get()) {
-                    Faults.fatal(handle, error);
-                }
+                fail(error);
             }
         }, component + ":" + taskId + suffix);
         guarded.setContextClassLoader(worker == null ? ClassLoader.getSystemClassLoader() : worker.loader);

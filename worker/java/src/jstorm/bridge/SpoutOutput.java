@@ -52,7 +52,7 @@ final class SpoutOutput extends SpoutCollector {
     }
 
     public void reportError(Throwable error) {
-        Faults.fatal(emitter.handle, error);
+        emitter.task.fail(error);
     }
 
     /** Order is kept for each target across streams, which is all that callers need of a flush. */
