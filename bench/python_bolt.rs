@@ -1,4 +1,4 @@
-//! The word count with one pystorm task as its split bolt, between the same Java tasks.
+//! The word count with pystorm as its split bolt, between the same Java tasks.
 
 use std::thread::sleep;
 use std::time::Instant;
@@ -13,13 +13,15 @@ const SENTENCES: usize = 100_000;
 /// The protocol answers each emit with task ids, and the `storm.py` that comes with JStorm always
 /// waits for them. pystorm does so only when told to.
 pub fn cases() -> Vec<Case> {
-    let case = |(name, task_ids)| {
-        Case::new(name, move |flavor, options| measure(flavor, task_ids, options))
+    let case = |(task_ids, tasks)| {
+        let name =
+            format!("python-bolt/{}task-ids/{tasks}-task", if task_ids { "" } else { "no-" });
+        Case::new(&name, move |flavor, options| measure(flavor, task_ids, tasks, options))
     };
-    [("python-bolt/task-ids", true), ("python-bolt/no-task-ids", false)].map(case).into()
+    [(true, 1), (false, 1), (false, 2)].map(case).into()
 }
 
-fn measure(flavor: Flavor, task_ids: bool, options: &Options) -> Vec<Measure> {
+fn measure(flavor: Flavor, task_ids: bool, tasks: usize, options: &Options) -> Vec<Measure> {
     let folders = ["bench/python-bolt", "examples/word-count"].map(|name| repository().join(name));
     let jar = compile_jar(&folders, &release::jars());
     let packages = python::fetch(&[PYSTORM]);
@@ -28,8 +30,11 @@ fn measure(flavor: Flavor, task_ids: bool, options: &Options) -> Vec<Measure> {
     // Stock has no setting for a child's environment.
     let launcher = format!("PYTHONPATH='{}' exec python3 split.py", packages.display());
     let launcher = cluster.sandbox().write("split.sh", launcher);
-    let arguments =
-        run.arguments(&[&format!("taskIds={task_ids}"), &format!("launcher={launcher}")]);
+    let arguments = run.arguments(&[
+        &format!("tasks={tasks}"),
+        &format!("taskIds={task_ids}"),
+        &format!("launcher={launcher}"),
+    ]);
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     cluster.submit(&jar, "example.PythonWordCount", &arguments).ok();
 

@@ -3,7 +3,7 @@
 use jstorm_testkit::{Cluster, Signal, is_running, signal, wait_until};
 use serde_json::Value;
 
-use crate::fixture::{Run, shared_cluster};
+use crate::fixture::{Run, numbers, shared_cluster};
 
 /// Far beyond the tests' deadlines, so that a replay cannot be the work of a timeout.
 const NO_TIMEOUTS: &str = "topology.message.timeout.secs: 3600";
@@ -84,19 +84,46 @@ fn malformed_output_is_stored_with_its_text_and_the_tuples_are_replayed() {
 #[test]
 fn a_child_that_cannot_start_fails_the_submit_with_its_own_words() {
     let cluster = shared_cluster();
-    for (name, command, expected) in [
-        ("no-model", "run: CannotStart", "OSError: the model file is missing"),
-        ("no-python", "command: python9 components.py", "install it on every supervisor's PATH"),
+    for (name, spout, bolt, expected) in [
+        ("no-queue", "run: CannotOpen", "run: Sink", "OSError: the queue is unreachable"),
+        ("no-model", "run: Numbers", "run: CannotStart", "OSError: the model file is missing"),
+        ("no-python", "run: Numbers", "command: python9", "install it on every supervisor's PATH"),
     ] {
         let wiring = format!(
-            "spouts: [{{id: numbers, run: Numbers, fields: [n, padding]}}]\n\
-             bolts: [{{id: broken, {command}, inputs: numbers}}]"
+            "spouts: [{{id: numbers, {spout}, fields: [n, padding]}}]\n\
+             bolts: [{{id: sink, {bolt}, inputs: numbers}}]"
         );
         let run = Run::new(&cluster, name);
         let error =
             cluster.jstorm(&["submit", "--wait", &run.write_file("count: 1", &wiring)]).failed();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_rebalance_keeps_the_children_that_stay_and_ends_the_others() {
+    let cluster = shared_cluster();
+    let wiring = "
+        spouts: [{id: numbers, run: Numbers, fields: [n, padding]}]
+        bolts:
+        - {id: relay, run: Relay, inputs: numbers, fields: [n, padding]}
+        - {id: sink, run: Sink, parallelism: 2, inputs: {from: relay, fields: n}}";
+    let config = "count: 1000000000, topology.max.spout.pending: 20";
+    let run = Run::submit(&cluster, "rescaled", config, wiring);
+    run.await_events("numbers", "ack", 100);
+    cluster.jstorm(&["rebalance", "rescaled", "0", "-e", "relay=2", "-e", "sink=1"]).ok();
+
+    run.await_events("relay", "start", 2);
+    let sinks = run.events("sink", "start");
+    wait_until("one sink to end", || {
+        sinks.iter().filter(|s| is_running(pid(&s["pid"]))).count() == 1
+    });
+    let highest = *numbers(&run.events("numbers", "ack"), "id").last().unwrap() as usize + 100;
+    wait_until("every id so far and some new ones to be acked", || {
+        let acked = numbers(&run.events("numbers", "ack"), "id");
+        acked.len() >= highest && acked[..highest].iter().copied().eq(1..=highest as i64)
+    });
+    assert_eq!(["numbers", "relay", "sink"].map(|component| run.starts(component)), [1, 2, 2]);
 }
 
 #[test]

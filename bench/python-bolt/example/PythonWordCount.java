@@ -11,9 +11,9 @@ import java.io.StringReader;
 import java.util.Properties;
 
 /**
- * The word count with one Python task as its split bolt.
+ * The word count with Python as its split bolt.
  *
- * <pre>NAME file=PATH out=DIR taskIds=BOOL launcher=SCRIPT</pre>
+ * <pre>NAME file=PATH out=DIR tasks=N taskIds=BOOL launcher=SCRIPT</pre>
  */
 public final class PythonWordCount {
     private PythonWordCount() {}
@@ -26,7 +26,8 @@ public final class PythonWordCount {
 
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("sentences", new SentenceSpout(options.getProperty("file"), 0, true, out), 1);
-        builder.setBolt("split", new SplitBolt(true), 1).shuffleGrouping("sentences");
+        int tasks = Integer.parseInt(options.getProperty("tasks"));
+        builder.setBolt("split", new SplitBolt(true), tasks).shuffleGrouping("sentences");
         builder.setBolt("count", new CountBolt(true, out), 2)
                 .fieldsGrouping("split", new Fields("word"));
         StormTopology topology = builder.createTopology();
@@ -36,7 +37,7 @@ public final class PythonWordCount {
         Config conf = new Config();
         conf.setNumWorkers(1);
         conf.setNumAckers(1);
-        conf.setMaxSpoutPending(1000);
+        conf.setMaxSpoutPending(1000 * tasks);
         conf.setMessageTimeoutSecs(120);
         conf.put("split.task.ids", Boolean.valueOf(options.getProperty("taskIds")));
         StormSubmitter.submitTopology(args[0], conf, topology);

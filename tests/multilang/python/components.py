@@ -208,6 +208,12 @@ class CannotStart(Bolt):
         raise OSError("the model file is missing")
 
 
+class CannotOpen(Spout):
+    def initialize(self, conf, context):
+        time.sleep(1)
+        raise OSError("the queue is unreachable")
+
+
 class Babbles(Journal, Bolt):
     """Writes the conf's text past the library, once."""
 

@@ -50,6 +50,10 @@ impl Child {
         self.process.id()
     }
 
+    pub fn has_read_its_input(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| rustix::io::ioctl_fionread(input).unwrap_or(0) == 0)
+    }
+
     /// How the child ended, if it does so within `limit`.
     pub fn exit_within(&mut self, limit: Duration) -> Option<ExitStatus> {
         let deadline = Instant::now() + limit;

@@ -200,7 +200,16 @@ impl Feeder<'_> {
                 let record = record.with_context(unreadable)?;
                 let values = record.values().with_context(unreadable)?;
                 let values: Vec<Value> = values.iter().map(|value| value.to_json()).collect();
-                let origin = self.origin(batch.source, record.stream).with_context(unreadable)?;
+                let Some(origin) = self.origin(batch.source, record.stream) else {
+                    // Its worker is on another assignment. The change fails the tuple's trees.
+                    log::warn!(
+                        "{} drops tuples of task {}, which it does not know",
+                        self.post.label,
+                        batch.source
+                    );
+                    self.feed.ring(tray);
+                    return Ok(true);
+                };
                 origin.received.increment();
                 let anchor = record.anchor();
                 self.count += 1;

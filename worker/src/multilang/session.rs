@@ -23,6 +23,8 @@ use crate::engine::Severity;
 
 /// How often a waiting thread looks for a stop, a due heartbeat or an exit.
 const LOOK_MS: u16 = 250;
+/// No event says that a child has read its input.
+const LISTENING_LOOK_MS: u16 = 10;
 /// Only task ids can pile up like this, since all else waits for an answer.
 const UNREAD_BYTES_MAX: usize = 16 << 20;
 /// A child closes its output a moment before its status can be read.
@@ -38,12 +40,16 @@ pub struct Session<'a> {
     /// Sent since the child last read anything.
     unread: usize,
     watchdog: Watchdog,
+    look_ms: u16,
+    /// A message that came before it was wanted.
+    early: Option<Message>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(post: &'a Post, child: Child, timeout: Duration) -> Self {
         let (frames, watchdog) = (Frames::default(), Watchdog::new(timeout));
-        Self { post, child, frames, outbox: Vec::new(), written: 0, unread: 0, watchdog }
+        let (outbox, look_ms) = (Vec::new(), LOOK_MS);
+        Self { post, child, frames, outbox, written: 0, unread: 0, watchdog, look_ms, early: None }
     }
 
     pub fn shake_hands(&mut self, handshake: &impl Serialize) -> Result<(), Fault> {
@@ -51,6 +57,21 @@ impl<'a> Session<'a> {
         match self.await_message()?.pid {
             Some(_) => Ok(()),
             None => Err(self.refuse("the handshake must be answered with a pid")),
+        }
+    }
+
+    /// Waits until the child asks for its first command, which libraries do after the user's
+    /// set-up. No command is free of effects, so the probe is a space, which JSON ignores.
+    pub fn await_listening(&mut self) -> Result<(), Fault> {
+        self.outbox.push(b' ');
+        self.look_ms = LISTENING_LOOK_MS;
+        loop {
+            self.early = self.message()?;
+            if self.early.is_some() || (self.outbox.is_empty() && self.child.has_read_its_input()) {
+                self.look_ms = LOOK_MS;
+                return Ok(());
+            }
+            self.exchange(None, true)?;
         }
     }
 
@@ -72,6 +93,9 @@ impl<'a> Session<'a> {
 
     /// The next message that has been read. Logs, errors and metrics are dealt with here.
     pub fn message(&mut self) -> Result<Option<Message>, Fault> {
+        if self.early.is_some() {
+            return Ok(self.early.take());
+        }
         while let Some(text) = self.frames.next()? {
             self.watchdog.heard();
             let message = Message::parse(text)?;
@@ -209,7 +233,7 @@ impl<'a> Session<'a> {
         let mut pipes = vec![PollFd::new(output, PollFlags::POLLIN)];
         pipes.extend(bell.map(|bell| PollFd::new(bell, PollFlags::POLLIN)));
         pipes.extend(input.map(|input| PollFd::new(input.as_fd(), PollFlags::POLLOUT)));
-        match poll(&mut pipes, LOOK_MS) {
+        match poll(&mut pipes, self.look_ms) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(anyhow::Error::from(error).into()),
         }

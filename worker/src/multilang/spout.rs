@@ -67,9 +67,9 @@ struct Order<Id> {
 }
 
 impl Role for Spout<'_> {
-    fn welcome(&mut self, _: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
+    fn welcome(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
         self.wants_activation = program.wants_activation;
-        Ok(())
+        session.await_listening()
     }
 
     fn serve(&mut self, session: &mut Session<'_>) -> Result<Infallible, Fault> {
