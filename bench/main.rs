@@ -4,21 +4,27 @@
 //!
 //! To add cases, write a module with a `cases()` and list it in `all_cases`.
 
+mod control;
 mod frame;
 mod libraries;
 mod list;
 mod python_bolt;
+mod rust_word_count;
 mod word_count;
 
 use clap::Parser;
 
 fn all_cases() -> Vec<frame::Case> {
-    [word_count::cases(), python_bolt::cases(), libraries::cases(), list::cases()]
+    [word_count::cases(), rust_word_count::cases(), python_bolt::cases(), libraries::cases(), list::cases(), control::cases()]
         .into_iter()
         .flatten()
         .collect()
 }
 
-fn main() {
+fn main() -> anyhow::Result<()> {
+    if std::env::args().nth(1).as_deref() == Some(rust_word_count::AS_PROGRAM) {
+        return rust_word_count::program(&Vec::from_iter(std::env::args().skip(2)));
+    }
     frame::run(all_cases(), &frame::Options::parse());
+    Ok(())
 }

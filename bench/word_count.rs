@@ -6,7 +6,7 @@ use jstorm_testkit::{Flavor, WordCount, wait_until};
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
 
-const SENTENCES: usize = 100_000;
+pub const SENTENCES: usize = 100_000;
 
 pub fn cases() -> Vec<Case> {
     let case = |(workers, acked)| {
@@ -21,6 +21,13 @@ fn measure(flavor: Flavor, workers: usize, acked: bool, options: &Options) -> Ve
     let cluster = tuned_cluster(flavor).start();
     let run = WordCount::new(&cluster, "words", SENTENCES);
     run.submit(&cluster, &["passes=0", &format!("workers={workers}"), &format!("acked={acked}")]);
+    let rate = words_per_second(&run, options);
+    run.stop();
+    run.finish_and_check(&cluster, acked);
+    vec![Measure::rate("million words/s", rate / 1e6)]
+}
+
+pub fn words_per_second(run: &WordCount, options: &Options) -> f64 {
     // Each count task stamps its own total, so the rate does not depend on when we look.
     let samples = || -> Vec<(f64, f64)> {
         let tasks = run.progress().into_iter();
@@ -31,8 +38,5 @@ fn measure(flavor: Flavor, workers: usize, acked: bool, options: &Options) -> Ve
     let before = samples();
     sleep(options.seconds);
     let spans = before.into_iter().zip(samples());
-    let per_milli: f64 = spans.map(|(from, to)| (to.0 - from.0) / (to.1 - from.1)).sum();
-    run.stop();
-    run.finish_and_check(&cluster, acked);
-    vec![Measure::rate("million words/s", per_milli / 1000.0)]
+    spans.map(|(from, to)| (to.0 - from.0) / (to.1 - from.1) * 1000.0).sum()
 }

@@ -8,7 +8,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -117,7 +117,8 @@ fn print(input: &Tuple, _: &mut Output) -> Result<()> {
     let (a, b, c): (&str, &str, &str) = input.values()?;
     match input.source_stream() {
         "unmatched" => eprintln!("only on the {a}: {b},{c}"),
-        _ => println!("{a},{b},{c}"),
+        // The reader has gone, as `head` does, and no replay would change that.
+        _ => writeln!(stdout(), "{a},{b},{c}").unwrap_or_else(|_| std::process::exit(1)),
     }
     Ok(())
 }

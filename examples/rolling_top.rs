@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write, stdout};
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -51,7 +51,9 @@ fn topology(file: PathBuf, column: usize, length: Duration) -> Result<Topology> 
             Ok(bolt::from_fn(|input, _| {
                 let ranking: Vec<(&str, u64)> = input.get("ranking")?;
                 let shown = ranking.iter().map(|(value, count)| format!("{count} {value:?}"));
-                println!("{}", shown.collect::<Vec<_>>().join(", "));
+                let printed = writeln!(stdout(), "{}", shown.collect::<Vec<_>>().join(", "));
+                // The reader has gone, as `head` does, and no replay would change that.
+                printed.unwrap_or_else(|_| std::process::exit(1));
                 Ok(())
             }))
         })
@@ -157,8 +159,6 @@ fn main() -> Result<()> {
 
 #[test]
 fn counts_roll_through_half_written_lines_and_rotation() -> Result<()> {
-    use std::io::Write;
-
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("access.log");
     let mut log = File::create(&path)?;

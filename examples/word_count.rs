@@ -18,6 +18,7 @@ use jstorm::{
     Bolt, LocalCluster, Next, Output, Result, Spout, SpoutOutput, TopologyBuilder, Tuple, bolt,
 };
 
+const COUNTERS: u32 = 2;
 const PASSAGE_BYTES: usize = 1024;
 const WORD_BYTES_MAX: usize = 64 << 20;
 const WORDS_SHOWN: usize = 10;
@@ -29,6 +30,7 @@ type Text = Box<dyn Read + Send>;
 #[derive(Default)]
 struct Tally {
     counts: Vec<(Vec<u8>, u64)>,
+    counters_done: u32,
     seconds: f64,
     problem: Option<jstorm::Error>,
 }
@@ -54,7 +56,7 @@ fn count_words(text: Text) -> Result<Tally> {
         .set_bolt("count", move |_| {
             Ok(Count { counts: HashMap::default(), tally: for_bolt.clone() })
         })
-        .parallelism(2)
+        .parallelism(COUNTERS)
         .fields_grouping("split", ["word"]);
 
     let cluster = LocalCluster::start()?;
@@ -63,6 +65,7 @@ fn count_words(text: Text) -> Result<Tally> {
     topology.kill()?;
 
     let mut tally = std::mem::take(&mut *tally.lock().unwrap());
+    ensure!(tally.counters_done == COUNTERS, "a task did not hand its counts over in time");
     tally.counts.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     tally.problem.take().map_or(Ok(tally), Err)
 }
@@ -165,7 +168,9 @@ impl Bolt for Count {
     }
 
     fn cleanup(&mut self) -> Result<()> {
-        self.tally.lock().unwrap().counts.extend(self.counts.drain());
+        let mut tally = self.tally.lock().unwrap();
+        tally.counts.extend(self.counts.drain());
+        tally.counters_done += 1;
         Ok(())
     }
 }
