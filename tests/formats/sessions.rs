@@ -178,6 +178,17 @@ async fn a_lost_reply_is_settled(zookeeper: &ZooKeeper) -> Result<()> {
     leadership.cluster().set_blacklist(&["x".into()]).await?;
     assert!(!wire.lose_next_reply.load(SeqCst));
     assert_eq!(cluster.blacklist().await?, ["x"]);
+
+    // The delete lands, and a successor is elected before it is sent again.
+    let rival = ClusterState::connect(&zookeeper.conf().with(ROOT_KEY, "/lossy")).await?;
+    let mut watch = rival.watch_leader();
+    wire.cut_after_delete.store(true, SeqCst);
+    let resigning = tokio::spawn(async move { leadership.resign().await });
+    watch_until("no leader", &mut watch, async || rival.leader().await.unwrap().is_none()).await;
+    rival.claim_leadership("b:1").await?.unwrap();
+    wire.cut.store(false, SeqCst);
+    resigning.await??;
+    assert_eq!(rival.leader().await?.as_deref(), Some("b:1"));
     Ok(())
 }
 
@@ -203,9 +214,10 @@ async fn a_restart_keeps_the_session(
     zookeeper: &mut ZooKeeper,
     other: &ClusterState,
 ) -> Result<()> {
-    let conf = zookeeper.conf().with("storm.zookeeper.session.timeout", 4000);
+    // The session must outlast the server's start on a busy machine.
+    let conf = zookeeper.conf().with("storm.zookeeper.session.timeout", 8000);
     let leader =
-        ClusterState::connect(&conf.with("storm.zookeeper.connection.timeout", 6500)).await?;
+        ClusterState::connect(&conf.with("storm.zookeeper.connection.timeout", 12_500)).await?;
     let leadership = leader.claim_leadership("a:1").await?.unwrap();
     let (session, mut watch) = (leader.session_id(), leader.watch_topologies());
     zookeeper.stop();
@@ -228,6 +240,7 @@ async fn a_restart_keeps_the_session(
 struct Wire {
     lose_next_reply: AtomicBool,
     cut: AtomicBool,
+    cut_after_delete: AtomicBool,
 }
 
 impl Wire {
@@ -257,7 +270,17 @@ impl Wire {
             if bytes.is_empty() || lost || self.cut.load(SeqCst) {
                 return Ok(());
             }
+            if is_delete(bytes) && self.cut_after_delete.swap(false, SeqCst) {
+                self.cut.store(true, SeqCst);
+            }
             receiver.write_all(bytes).await?;
         }
     }
+}
+
+/// A request starts with its length, its id and its operation. A delete of the leader's node then
+/// names that node.
+fn is_delete(request: &[u8]) -> bool {
+    request.get(8..12) == Some(&2_i32.to_be_bytes()[..])
+        && String::from_utf8_lossy(request).contains("/nimbus_master")
 }

@@ -7,7 +7,7 @@ use log::warn;
 
 use super::paths::{self, FOLLOWER_DETAILS, FOLLOWERS, LEADER};
 use super::root::{self, DEFAULT_ROOT, Occupant, STOCK_ROOT};
-use super::{ClusterState, Error, Result, Store, Watch};
+use super::{ClusterState, Error, Node, Result, Store, Watch};
 use crate::conf::Conf;
 use crate::java_serial;
 
@@ -55,9 +55,8 @@ impl Leadership {
     /// Frees the node at once. Stop writing first: the session stays valid.
     pub async fn resign(&self) -> Result<()> {
         for store in self.cluster.signpost().iter().chain([&self.cluster.store]) {
-            match store.get(LEADER).await {
-                Ok(Some(node)) if store.owns(&node) => store.delete_tree(LEADER).await?,
-                Ok(_) | Err(Error::Fenced) => {}
+            match store.delete_if(LEADER, &|node| store.owns(node)).await {
+                Ok(()) | Err(Error::Fenced) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -97,10 +96,8 @@ impl ClusterState {
     /// session to time out. The caller must be listening on `address`: that proves it dead.
     pub async fn evict_leader(&self, address: &str) -> Result<()> {
         for store in self.signpost().iter().chain([&self.store]) {
-            let node = store.get(LEADER).await?;
-            if node.is_some_and(|node| node.data == address.as_bytes() && !store.owns(&node)) {
-                store.delete_tree(LEADER).await?;
-            }
+            let is_left_over = |node: &Node| node.data == address.as_bytes() && !store.owns(node);
+            store.delete_if(LEADER, &is_left_over).await?;
         }
         Ok(())
     }

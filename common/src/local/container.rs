@@ -92,7 +92,9 @@ impl ContainerHeartbeat {
 
     fn listen(&mut self, now_secs: i64) -> Result<()> {
         let Some(theirs) = &self.theirs else { return Ok(()) };
-        let age = files::numbers::<i64>(theirs)?.last().map(|beat| now_secs.saturating_sub(*beat));
+        // One failed listing, as when descriptors run out, is a miss and no more.
+        let beats = files::numbers::<i64>(theirs).inspect_err(|it| log::warn!("cannot list {it}"));
+        let age = beats.unwrap_or_default().last().map(|beat| now_secs.saturating_sub(*beat));
         if age.is_some_and(|age| age <= self.timeout.as_secs().cast_signed()) {
             (self.heard, self.misses) = (true, 0);
             return Ok(());

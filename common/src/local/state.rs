@@ -73,13 +73,11 @@ impl LocalState {
         let older = self.versions()?;
         // Versions must grow even when the clock is set back.
         let version = older.last().map_or(0, |last| last + 1).max(now_ms());
-        let (data, marker) = (self.data(version), self.marker(version));
-        let mut file = File::create(&data).at(&data)?;
-        file.write_all(&java_serial::to_bytes(state)).at(&data)?;
-        if self.durable {
-            file.sync_all().at(&data)?;
+        if let Err(error) = self.write_version(version, &java_serial::to_bytes(state)) {
+            // Nothing prunes a file without a marker, so a full disk would gain one at each try.
+            let _ = files::remove(&self.data(version));
+            return Err(error);
         }
-        File::create(&marker).at(&marker)?;
         if self.durable {
             File::open(&self.directory).and_then(|names| names.sync_all()).at(&self.directory)?;
         }
@@ -88,6 +86,16 @@ impl LocalState {
             files::remove(&self.data(*version))?;
         }
         Ok(())
+    }
+
+    fn write_version(&self, version: i64, bytes: &[u8]) -> io::Result<()> {
+        let (data, marker) = (self.data(version), self.marker(version));
+        let mut file = File::create(&data).at(&data)?;
+        file.write_all(bytes).at(&data)?;
+        if self.durable {
+            file.sync_all().at(&data)?;
+        }
+        File::create(&marker).map(drop).at(&marker)
     }
 
     fn versions(&self) -> io::Result<Vec<i64>> {

@@ -190,6 +190,24 @@ impl Store {
         node.owner == Some(self.session_id())
     }
 
+    /// Deletes a childless node if it passes the test. A repeated call tests it again, since the
+    /// first attempt may have landed and another session may have made the node since.
+    pub(super) async fn delete_if(
+        &self,
+        path: &str,
+        test: &(dyn Fn(&Node) -> bool + Sync),
+    ) -> Result<()> {
+        let path = &self.full_path(path);
+        let deleting = self.call(|session| async move {
+            let node = session.get(path).await?;
+            if test(&node) { session.delete(path).await } else { Ok(()) }
+        });
+        match deleting.await? {
+            Ok(()) | Err(Fault::NoNode) => Ok(()),
+            Err(fault) => Err(refused(path, fault)),
+        }
+    }
+
     /// Deletes a node with all below it. An absent node is fine.
     pub async fn delete_tree(&self, path: &str) -> Result<()> {
         let full_path = &self.full_path(path);

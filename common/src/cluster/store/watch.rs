@@ -19,7 +19,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// A hint to read again. Make the watch, then loop: read, and await [`Watch::changed`].
 ///
-/// No change is missed that way. A watch also fires when it is first set, and after a new session.
+/// No change is missed that way. A watch also fires when it is first set, after a new session,
+/// and, while its node is absent, when a sibling comes or goes.
 #[derive(Clone)]
 pub struct Watch(Vec<watch::Receiver<()>>);
 
@@ -92,18 +93,17 @@ impl Registry {
         // An absent node is awaited through its parent. A watch on the node itself could never be
         // taken back, and one would pile up for each topology ever removed.
         let mut parent: Option<Watch> = None;
-        let mut absent_in = None;
         while !self.retire_if_unheard(&target) {
             let connected = current.wait_for(|current| current.session.is_some()).await;
             let Ok(Some(session)) = connected.map(|current| current.session.clone()) else {
                 self.targets.lock().remove(&target);
                 return;
             };
-            let (session_id, outcome) = (session.id(), session.watch(path, *interest).await);
+            let outcome = session.watch(path, *interest).await;
             drop(session);
             match (outcome, &mut parent) {
                 (Ok(trigger), _) => {
-                    (parent, absent_in) = (None, None);
+                    parent = None;
                     listeners.send_replace(());
                     trigger.await;
                 }
@@ -111,9 +111,8 @@ impl Registry {
                     parent = Some(self.watch(parent_of(path).to_owned(), Interest::Children));
                 }
                 (Err(Fault::NoNode), Some(parent)) => {
-                    if absent_in.replace(session_id) != Some(session_id) {
-                        listeners.send_replace(());
-                    }
+                    // It may have come and gone since we last looked, and a listener have read it.
+                    listeners.send_replace(());
                     tokio::select! {
                         () = parent.changed() => {}
                         () = listeners.closed() => {}

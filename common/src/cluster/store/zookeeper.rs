@@ -149,12 +149,25 @@ impl Ensemble {
             }
             if let Ok(fresh) = self.open(None).await {
                 // The server may have come up between the two attempts.
-                return self.open(Some(old)).await.unwrap_or_else(|_| {
+                return self.resume_until_refused(old).await.unwrap_or_else(|| {
                     warn!("the ZooKeeper session expired; going on with a new one");
                     fresh
                 });
             }
             sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// For a server that is up. Being slow is no refusal, until the session has timed out anyway.
+    async fn resume_until_refused(&self, old: &SessionInfo) -> Option<Client> {
+        let deadline = Instant::now() + self.session_timeout;
+        loop {
+            match self.open(Some(old)).await {
+                Ok(resumed) => return Some(resumed),
+                Err(zk::Error::SessionExpired) => return None,
+                Err(_) if Instant::now() >= deadline => return None,
+                Err(_) => sleep(RETRY_DELAY).await,
+            }
         }
     }
 }
