@@ -187,8 +187,12 @@ impl Followed {
                 return Ok(());
             }
         }
-        self.refresh_upgrades(context).await?;
-        self.stale = false;
+        match self.refresh_upgrades(context).await {
+            Ok(()) => self.stale = false,
+            Err(cause @ cluster::Error::Unavailable { .. }) => return Err(cause),
+            // One topology's trouble must not keep this host from following the others.
+            Err(cause) => error!("cannot follow the gray upgrade of {}: {cause}", self.id),
+        }
         Ok(())
     }
 

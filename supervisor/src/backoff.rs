@@ -21,6 +21,10 @@ impl Backoff {
         self.retry_at = Some(now + delay);
     }
 
+    pub fn is_repeating(&self) -> bool {
+        self.failures > 1
+    }
+
     pub fn allows(&self, now: Instant) -> bool {
         self.retry_at.is_none_or(|retry_at| retry_at <= now)
     }

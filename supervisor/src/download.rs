@@ -105,7 +105,7 @@ impl Download<'_> {
         if self.sources.get(key) != Some(&(holder.clone(), version)) {
             let file = tokio::fs::File::from_std(files::create_private(path)?);
             receive_blob(&mut nimbus, key, path).await?;
-            // The timestamp vouches for the files after a power failure too.
+            // The timestamp vouches for the blobs after a power failure too.
             file.sync_all().await.at(path)?;
         }
         Ok(version)

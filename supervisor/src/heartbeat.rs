@@ -44,7 +44,9 @@ impl Heartbeat {
             conf: conf.masked(),
             ..SupervisorInfo::default()
         };
-        info.advertise_native(context.options.java_bridge);
+        // The native worker has no sandbox, so such a host runs Java in stock's worker only.
+        let sandboxed = conf.bool_or("java.sandbox.enable", false)?;
+        info.advertise_native(context.options.java_bridge && !sandboxed);
         let period = period(conf, "supervisor.heartbeat.frequency.secs", 60)?;
         let mut heartbeat = Heartbeat { context, info, slots, period, started: Instant::now() };
         let mut node = heartbeat.context.cluster.watch_supervisor(&heartbeat.info.id);

@@ -72,7 +72,7 @@ impl Host {
             let timestamp = context.local.topology(&id).read_timestamp().ok().flatten();
             let installed = timestamp.map(|timestamp_ms| Edition { timestamp_ms, ticket: 0 });
             host.note_cleanup_timeout(&id);
-            host.actual.code.insert(id, Code { installed, ..Code::default() });
+            host.actual.code.insert(id, Code { installed, inherited: true, ..Code::default() });
         }
         for worker_id in files::names(&context.local.workers())? {
             host.adopt(worker_id);

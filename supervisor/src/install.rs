@@ -28,37 +28,54 @@ pub fn install(staged: &TopologyDir, target: &TopologyDir, timestamp_ms: i64) ->
         return Ok(fs::rename(staged.path(), target.path()).at(target.path())?);
     }
     if has_new_jar {
-        prune(&target.resources(), &staged.resources())?;
+        prune(target, &staged.resources());
     }
     merge(staged.path(), target.path())?;
     // Last, since it tells the workers to reload.
     Ok(target.write_timestamp(timestamp_ms)?)
 }
 
-/// Removes from `old` what `new` lacks, or has as another kind of file.
-fn prune(old: &Path, new: &Path) -> io::Result<()> {
-    for name in files::names(old)? {
-        let (old, new) = (old.join(&name), new.join(&name));
-        let is_folder = fs::symlink_metadata(&old).is_ok_and(|metadata| metadata.is_dir());
-        if !new.exists() || is_folder != new.is_dir() {
-            files::remove(&old)?;
-        } else if is_folder {
-            prune(&old, &new)?;
+/// Removes what the installed jar brought and `new` lacks. Files that the workers have made in
+/// their working directory are not ours to remove.
+fn prune(installed: &TopologyDir, new: &Path) {
+    // A jar that is empty or damaged names nothing.
+    let Ok(Ok(mut jar)) = File::open(installed.jar()).map(BufReader::new).map(ZipArchive::new)
+    else {
+        return;
+    };
+    for index in 0..jar.len() {
+        let Ok(Some(relative)) = resource_name(&mut jar, index) else { continue };
+        for gone in Path::new(&relative).ancestors().take_while(|it| !new.join(it).exists()) {
+            let path = installed.resources().join(gone);
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir(&path));
         }
     }
-    Ok(())
 }
 
 fn merge(from: &Path, into: &Path) -> io::Result<()> {
     for name in files::names(from)? {
         let (from, into) = (from.join(&name), into.join(&name));
-        if from.is_dir() && into.is_dir() {
+        let replaces_folder = fs::symlink_metadata(&into).is_ok_and(|metadata| metadata.is_dir());
+        if from.is_dir() && replaces_folder {
             merge(&from, &into)?;
-        } else {
-            fs::rename(&from, &into).at(&into)?;
+            continue;
         }
+        // A rename replaces only a file with a file.
+        if from.is_dir() || replaces_folder {
+            files::remove(&into)?;
+        }
+        fs::rename(&from, &into).at(&into)?;
     }
     Ok(())
+}
+
+/// The entry's path below `resources/`, if it lies there. A folder's ends in a slash.
+fn resource_name(jar: &mut ZipArchive<BufReader<File>>, index: usize) -> Result<Option<String>> {
+    let name = String::from_utf8_lossy(jar.by_index_raw(index)?.name_raw()).into_owned();
+    let relative = name.strip_prefix("resources/").filter(|relative| !relative.is_empty());
+    let Some(relative) = relative else { return Ok(None) };
+    ensure!(stays_inside(Path::new(relative)), "its entry {name:?} points outside resources/");
+    Ok(Some(relative.to_owned()))
 }
 
 /// A link becomes a plain file that holds its target, as it does under Java's unzip.
@@ -72,12 +89,10 @@ fn unpack_resources(jar: &Path, resources: &Path, bytes_max: u64) -> Result<()> 
     let mut archive = ZipArchive::new(BufReader::new(jar))?;
     let (mut bytes_left, mut files_left) = (bytes_max, RESOURCES_FILES_MAX);
     for index in 0..archive.len() {
-        let name = String::from_utf8_lossy(archive.by_index_raw(index)?.name_raw()).into_owned();
-        let Some(relative) = name.strip_prefix("resources/").map(Path::new) else { continue };
-        ensure!(stays_inside(relative), "its entry {name:?} points outside resources/");
+        let Some(name) = resource_name(&mut archive, index)? else { continue };
         ensure!(files_left > 0, "resources/ has more than {RESOURCES_FILES_MAX} entries");
         files_left -= 1;
-        let path = resources.join(relative);
+        let path = resources.join(&name);
         if name.ends_with('/') {
             files::create_dir(&path)?;
             continue;
@@ -137,6 +152,24 @@ mod tests {
         assert_eq!(fs::read_to_string(script).unwrap(), "new");
         assert_eq!(files::names(&target.resources()).unwrap(), ["a"]);
         assert_eq!((inode(), target.read_timestamp().unwrap()), (folder, Some(2)));
+    }
+
+    #[test]
+    fn a_new_jar_removes_the_old_jars_files_but_not_the_workers() {
+        let root = tempfile::tempdir().unwrap();
+        let target = TopologyDir::new(root.path().join("t"));
+        let install = |names: &[&str]| {
+            let entries = Vec::from_iter(names.iter().map(|name| (*name, "")));
+            install(&staged(root.path(), &entries), &target, 1).unwrap();
+        };
+        install(&["resources/gone/a/b", "resources/used/old", "resources/x/y", "resources/z"]);
+        for made in ["offsets", "used/cache"] {
+            fs::write(target.resources().join(made), "").unwrap();
+        }
+        install(&["resources/x", "resources/z/y"]);
+        let exists = |name: &str| target.resources().join(name).exists();
+        assert!(["offsets", "used/cache", "x", "z/y"].into_iter().all(exists));
+        assert!(!["gone", "used/old", "x/y"].into_iter().any(exists));
     }
 
     #[test]

@@ -164,8 +164,12 @@ impl Keeper {
 /// Returns the topology's conf if its files are whole.
 fn check_files(directory: &TopologyDir) -> Result<Conf> {
     directory.read_code()?;
-    anyhow::ensure!(directory.jar().is_file(), "{} is missing", directory.jar().display());
-    Ok(directory.read_conf()?)
+    let conf = directory.read_conf()?;
+    let libs = TopologyDir::lib_names(&conf)?;
+    for jar in libs.iter().map(|name| directory.lib(name)).chain([directory.jar()]) {
+        anyhow::ensure!(jar.is_file(), "{} is missing", jar.display());
+    }
+    Ok(conf)
 }
 
 /// Resolves when the worker has stopped beating. Only a change of the beat counts, timed by our

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-pub use jstorm_common::launch::worker_file;
+use jstorm_common::launch::worker_file;
 use log::warn;
 
 use crate::daemon::blocking;

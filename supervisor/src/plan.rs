@@ -34,6 +34,8 @@ impl Edition {
 #[derive(Debug, Default)]
 pub struct Code {
     pub installed: Option<Edition>,
+    /// The files were here before us, so a power failure may have left them incomplete.
+    pub inherited: bool,
     pub downloading: bool,
     pub downloads: Backoff,
     /// By port.
@@ -84,7 +86,8 @@ impl Actual {
         for (id, share) in wanted.topologies.iter().filter(|_| healthy) {
             let code = self.code.get(id).unwrap_or(&absent);
             let fresh = code.installed.is_some_and(|got| got.serves(Edition::wanted_by(share)));
-            let download = !fresh && !code.downloading && code.downloads.allows(now);
+            let suspect = code.inherited && code.launches.values().any(Backoff::is_repeating);
+            let download = (!fresh || suspect) && !code.downloading && code.downloads.allows(now);
             // A plain reassignment changes no code, so an absent nimbus must not keep workers down.
             let good_enough = code.installed.is_some()
                 && code.downloads.failures > 0
@@ -142,7 +145,7 @@ impl Actual {
     /// Whether the slot's workers have ended early more than once in a row.
     pub fn is_crashing(&self, topology_id: &str, port: u16) -> bool {
         let backoff = self.code.get(topology_id).and_then(|code| code.launches.get(&port));
-        backoff.is_some_and(|backoff| backoff.failures > 1)
+        backoff.is_some_and(Backoff::is_repeating)
     }
 
     pub fn worker_ended(&mut self, worker_id: &str, now: Instant) -> Option<Worker> {
@@ -170,7 +173,7 @@ impl Code {
         if self.installed.is_some() {
             self.launches.clear();
         }
-        (self.installed, self.downloads) = (installed, Backoff::default());
+        (self.installed, self.inherited, self.downloads) = (installed, false, Backoff::default());
     }
 }
 
@@ -278,6 +281,20 @@ mod tests {
         sim.now += STABLE_AFTER;
         sim.exit("a1");
         assert_eq!(sim.step(), ["launch a1"]);
+    }
+
+    #[test]
+    fn inherited_files_are_downloaded_once_more_if_their_worker_keeps_crashing() {
+        let mut sim = Sim::running(&[1]);
+        sim.actual.code.get_mut("a").unwrap().inherited = true;
+        for expected in [&["download a"][..], &[]] {
+            sim.exit("a1");
+            assert_eq!(sim.step(), ["launch a1"]);
+            sim.exit("a1");
+            assert_eq!(sim.step(), expected);
+            sim.finish_download("a");
+            assert_eq!(sim.step(), ["launch a1"]);
+        }
     }
 
     #[test]

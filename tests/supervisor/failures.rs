@@ -143,6 +143,12 @@ fn damaged_files_are_downloaded_again() {
     signal(worker, Signal::SIGKILL);
     rig.wait_for_pid("v1-1", 1);
     assert!(rig.local.topology(ID).jar().exists());
+
+    let library = rig.local.topology(ID).lib("extra.jar");
+    fs::remove_file(&library).unwrap();
+    signal(rig.noted("v1-1")[1], Signal::SIGKILL);
+    rig.wait_for_pid("v1-1", 2);
+    assert!(library.exists());
 }
 
 #[test]

@@ -25,6 +25,12 @@ fn the_node_offers_the_native_runtime_hides_secrets_and_outlives_a_session() {
 }
 
 #[test]
+fn a_host_with_a_sandbox_takes_no_java_into_native_workers() {
+    let info = Rig::start_with(|_| Conf::new().with("java.sandbox.enable", true)).info().unwrap();
+    assert!(info.runs_native() && !info.runs_native_java());
+}
+
+#[test]
 fn a_directory_in_use_or_with_a_damaged_id_is_refused() {
     let mut rig = Rig::start();
     let refusal = |rig: &Rig| format!("{:#}", rig.try_start(&rig.cluster, false).err().unwrap());

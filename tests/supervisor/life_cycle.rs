@@ -138,3 +138,20 @@ fn the_next_supervisor_adopts_watches_and_stops_the_workers() {
     assert_eq!(bystander.try_wait().unwrap(), None, "a reused pid is not a worker");
     bystander.kill().and_then(|()| bystander.wait()).unwrap();
 }
+
+#[test]
+fn a_child_that_outlived_its_worker_is_not_adopted_in_its_place() {
+    let mut rig = Rig::start();
+    // As a multilang process does, the child lists itself among the worker's pids.
+    let listed = "touch \"$(dirname \"$JSTORM_WORKER_LAUNCH\")/pids/$!\"";
+    rig.store_script("v1", &format!("{WITH_CHILD}\n{listed}"), IDLE);
+    rig.assign(&[1]);
+    let worker = rig.wait_for_pid("v1-1", 0);
+    rig.stop_supervisor();
+    signal(worker, Signal::SIGKILL);
+    wait_until("the worker to die", || !is_running(worker));
+
+    rig.start_supervisor(true);
+    rig.wait_for_pid("v1-1", 1);
+    wait_until("the child to end", || !is_running(rig.noted("child")[0]));
+}

@@ -35,8 +35,10 @@ pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
     let recorded = fs::read_to_string(record(directory)).ok().and_then(|pid| pid.parse().ok());
     let listed = files::numbers::<u32>(&directory.pids()).unwrap_or_default();
     let found = recorded.into_iter().chain(listed).find_map(|pid| {
-        let arguments = processes_of(worker_id, Some(pid)).pop()?.1;
-        (!arguments.iter().any(|argument| argument == LAUNCHER_CLASS)).then_some((pid, arguments))
+        let (process, arguments) = processes_of(worker_id, Some(pid)).pop()?;
+        // Multilang children list themselves too, and inherit the worker's environment.
+        let is_worker = Some(pid) == recorded || leads_group(process) || is_stock_jvm(&arguments);
+        is_worker.then_some((process, arguments))
     });
     let Some((pid, arguments)) = found else {
         // The worker died unwatched, and its children may not have.
@@ -50,10 +52,20 @@ pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
             stock_arguments(&arguments).or_else(|| last_heartbeat(directory)).unwrap_or_default()
         }
     };
-    let pid = Pid::from_raw(pid.cast_signed());
-    let leads_group = getpgid(Some(pid)) == Ok(pid);
+    let leads_group = leads_group(pid);
     let worker = Box::new(Orphan { worker_id: worker_id.to_owned(), pid, leads_group });
     Some(Adopted { supervisor_id, topology_id, port, worker })
+}
+
+fn leads_group(pid: Pid) -> bool {
+    getpgid(Some(pid)) == Ok(pid)
+}
+
+/// Stock puts `-server` first, which shows even when the arguments are cut before the class.
+fn is_stock_jvm(arguments: &[OsString]) -> bool {
+    let has = |wanted: &str| arguments.iter().any(|argument| argument == wanted);
+    !has(LAUNCHER_CLASS)
+        && (has(WORKER_CLASS) || arguments.get(1).is_some_and(|it| it == "-server"))
 }
 
 fn stock_arguments(arguments: &[OsString]) -> Option<(String, Option<String>, u16)> {
@@ -113,7 +125,9 @@ impl Orphan {
     }
 
     fn signal(&self, signal: Signal) {
-        if self.leads_group {
+        if self.leads_group && signal == Signal::SIGTERM {
+            let _ = kill(self.pid, signal);
+        } else if self.leads_group {
             let _ = killpg(self.pid, signal);
         } else {
             signal_all(&self.worker_id, signal);

@@ -1,5 +1,6 @@
 //! Workers as processes, each the leader of its own process group.
 
+use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -15,7 +16,7 @@ use jstorm_common::local::WorkerDir;
 use jstorm_common::local::files::{self, At};
 use log::info;
 use nix::errno::Errno;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
@@ -91,9 +92,13 @@ fn launch_process(mut command: Command, spec: &WorkerSpec) -> Result<(Child, Pid
     if let Some(home) = &launch.home {
         command.env("jstorm.home", home);
     }
-    if let Some(path) = launch.conf.overlaid(&spec.topology_conf).path("java.library.path")? {
+    let libraries = launch.conf.overlaid(&spec.topology_conf).string("java.library.path")?;
+    // An empty entry would stand for the working directory.
+    if let Some(path) = libraries.filter(|path| !path.trim().is_empty()) {
+        let home = launch.home.as_deref().unwrap_or(Path::new("."));
+        let path = path.replace("%JSTORM_HOME%", &home.to_string_lossy());
         let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-        let paths = [Some(path.into_os_string()), inherited].into_iter().flatten();
+        let paths = [Some(OsString::from(path)), inherited].into_iter().flatten();
         command.env("LD_LIBRARY_PATH", paths.collect::<Vec<_>>().join(":".as_ref()));
     }
     let child = spawn(&mut command).map_err(|cause| explain(&command, &cause))?;
@@ -168,7 +173,8 @@ impl RunningWorker for Process {
     }
 
     fn terminate(&mut self) {
-        let _ = killpg(self.group, Signal::SIGTERM);
+        // The leader alone: its tasks may need their children to clean up.
+        let _ = kill(self.group, Signal::SIGTERM);
     }
 
     fn kill(&mut self) {
