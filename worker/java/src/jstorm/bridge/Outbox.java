@@ -241,5 +241,9 @@ final class Outbox {
             this.routes = routes;
             counts = emitter.counts.computeIfAbsent(String.valueOf(name), stream -> new Counts(emitter.task.component, stream));
         }
+
+        boolean hasSubscribers() {
+            return routes.length > 0;
+        }
     }
 }

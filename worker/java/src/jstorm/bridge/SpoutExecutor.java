@@ -31,7 +31,7 @@ final class SpoutExecutor extends Executor {
         spout = (ISpout) userObject;
         Plan plan = worker.plan();
         trees = new Trees(handle, spout);
-        output = SpoutOutput.of(emitter, trees, plan.get("acking"), (Boolean) plan.component(component).get("batchMode"));
+        output = SpoutOutput.of(emitter, spout, trees, plan.get("acking"), (Boolean) plan.component(component).get("batchMode"));
         LoopbackDrpc.open(spout, this, spoutConf -> spout.open(spoutConf, context, new SpoutOutputCollector(output)));
     }
 

@@ -2,6 +2,7 @@ package jstorm.bridge;
 
 import backtype.storm.task.ICollectorCallback;
 import com.alibaba.jstorm.task.execute.spout.SpoutCollector;
+import java.util.Collections;
 import java.util.List;
 
 /** A spout's collector. It extends stock's, because the control API casts to that. */
@@ -10,16 +11,19 @@ final class SpoutOutput extends SpoutCollector {
     private Trees trees;
     private volatile boolean acking;
     private boolean batchMode;
+    /** The trigger of {@code com.alibaba.jstorm.batch} moves on when no task hears it. An ack would make it skip a phase. */
+    private boolean skipsUnheard;
 
     private SpoutOutput() {}
 
     /** Skips stock's constructor, which needs stock's whole task. */
-    static SpoutOutput of(Emitter emitter, Trees trees, boolean acking, boolean batchMode) {
+    static SpoutOutput of(Emitter emitter, Object spout, Trees trees, boolean acking, boolean batchMode) {
         SpoutOutput output = (SpoutOutput) Native.allocate(SpoutOutput.class);
         output.emitter = emitter;
         output.trees = trees;
         output.batchMode = batchMode;
         output.acking = acking;
+        output.skipsUnheard = Components.isA(spout, "com.alibaba.jstorm.batch.impl.BatchSpoutTrigger");
         return output;
     }
 
@@ -64,6 +68,9 @@ final class SpoutOutput extends SpoutCollector {
         Outbox box = emitter.enter();
         try {
             Outbox.Stream stream = box.stream(streamName);
+            if (skipsUnheard && !stream.hasSubscribers()) {
+                return Collections.emptyList();
+            }
             long root = tracked ? trees.open(box, id, values, stream.counts) : 0;
             targets = box.send(stream, task, values, root, null, urgent);
             if (tracked) {
