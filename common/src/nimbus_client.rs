@@ -99,28 +99,6 @@ async fn send(
     Ok(nimbus.finish_file_upload(target).await?)
 }
 
-/// Writes the newest version of a blob to `target`, from the first of its holders that delivers
-/// it, and returns its size.
-pub async fn download_blob(
-    cluster: &ClusterState,
-    conf: &Conf,
-    key: &str,
-    target: &Path,
-) -> Result<u64> {
-    let holders = cluster.blob_holders(key).await?;
-    let mut error = anyhow!("no running nimbus holds it");
-    for holder in holders.iter().filter(|holder| holder.sequence == holders[0].sequence) {
-        let download = async {
-            receive_blob(&mut connect_to(&holder.address, conf).await?, key, target).await
-        };
-        match download.await {
-            Ok(bytes) => return Ok(bytes),
-            Err(failure) => error = failure,
-        }
-    }
-    Err(error.context(format!("cannot download {key}")))
-}
-
 /// Writes this nimbus's copy of a blob to `target` and returns its size.
 pub async fn receive_blob(nimbus: &mut NimbusClient, key: &str, target: &Path) -> Result<u64> {
     nimbus.options_mut().call_timeout = CHUNK_TIMEOUT;

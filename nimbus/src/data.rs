@@ -5,6 +5,7 @@ use std::time::Instant;
 use jstorm_common::cluster::{ClusterState, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::LocalDir;
+use jstorm_thrift::Relay;
 use tokio::sync::watch;
 
 use crate::blobs::{BlobStore, Transfers};
@@ -25,6 +26,8 @@ pub struct NimbusData {
     pub blobs: Arc<BlobStore>,
     pub transfers: Transfers,
     pub inbox: Inbox,
+    /// To the leader, while this nimbus follows.
+    pub relay: Relay,
     /// Set while this nimbus leads and has taken over the cluster's state.
     pub leader: watch::Sender<Option<Arc<Leader>>>,
     pub started: Instant,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jstorm_common::address;
 use jstorm_common::cluster::now_ms;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::DRPCRequest;
@@ -40,7 +39,9 @@ pub struct DrpcServer {
 
 impl DrpcServer {
     pub fn bind(conf: &Conf) -> Result<Self> {
-        let host = address::advertised(conf)?;
+        // Nobody is told this address: callers dial drpc.servers, and stock's spout swaps `localhost`
+        // there for whatever the host name resolves to. So only an explicit setting narrows it.
+        let host = conf.string_or("storm.local.hostname", "")?;
         let frame_bytes_max = conf.int_or("drpc.max_buffer_size", 31_457_280)?;
         let (callers, port) = listen(conf, &host, "drpc.port", 4772, frame_bytes_max)?;
         let (workers, invocations_port) =

@@ -115,6 +115,7 @@ impl Inbox {
             let entry = entry?;
             upload.libs.push((entry.file_name().to_string_lossy().into_owned(), entry.path()));
         }
+        upload.libs.sort();
         Ok(upload)
     }
 

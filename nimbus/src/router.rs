@@ -52,7 +52,7 @@ impl Router {
             }
             match self.data.cluster.leader().await {
                 Ok(Some(address)) if address != self.data.address => {
-                    match call.relay(&address, self.data.settings.thrift).await {
+                    match self.data.relay.forward(&call, &address).await {
                         Ok(reply) => return reply,
                         Err(error) => {
                             break format!(

@@ -1,12 +1,12 @@
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jstorm_common::address;
 use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
-use jstorm_thrift::Server;
+use jstorm_thrift::{Relay, Server};
 use log::{info, warn};
 use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +21,8 @@ use crate::quota::Quotas;
 use crate::router::Router;
 use crate::scheduler::{EvenScheduler, Scheduler};
 use crate::settings::Settings;
+
+const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
 
 /// One nimbus, leader or follower.
 pub struct NimbusServer {
@@ -63,6 +65,7 @@ impl NimbusServer {
         let data = Arc::new(NimbusData {
             transfers: Transfers::new(blobs.clone()),
             inbox: Inbox::open(local.inbox())?,
+            relay: Relay::new(settings.thrift),
             leader: Default::default(),
             started: Instant::now(),
             submitted: 0.into(),
@@ -110,16 +113,17 @@ impl NimbusServer {
     }
 }
 
-/// Gives up idle transfers, and uploads that were never submitted.
+/// Gives up idle transfers and connections, and uploads that were never submitted.
 async fn keep_house(data: &Arc<NimbusData>) {
     let settings = &data.settings;
     let (mut sessions, mut inbox) =
-        (interval(settings.session_expiry / 4), interval(settings.cleaner_period));
+        (interval(EXPIRY_PERIOD.min(settings.session_expiry)), interval(settings.cleaner_period));
     loop {
         tokio::select! {
             _ = sessions.tick() => {
                 data.inbox.expire_transfers(settings.session_expiry);
                 data.transfers.expire(settings.session_expiry);
+                data.relay.close_idle();
             }
             _ = inbox.tick() => {
                 let data = data.clone();

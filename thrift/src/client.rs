@@ -43,7 +43,7 @@ impl Connection {
 
     pub async fn exchange(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
         self.check_size(frame::payload_bytes(&request))?;
-        let mut stream = match self.stream.take() {
+        let mut stream = match self.stream.take().filter(is_open) {
             Some(stream) => stream,
             None => self.dial().await?,
         };
@@ -82,4 +82,12 @@ impl Connection {
         };
         Error::Transport { address: self.address.clone(), cause }
     }
+}
+
+/// A server sends nothing between calls, so anything to read means that it has hung up.
+fn is_open(stream: &BufReader<TcpStream>) -> bool {
+    stream
+        .get_ref()
+        .try_read(&mut [0])
+        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }

@@ -18,6 +18,7 @@ pub mod codec;
 mod error;
 mod frame;
 mod message;
+mod relay;
 mod server;
 mod services;
 #[allow(clippy::all)]
@@ -28,6 +29,7 @@ mod wire;
 pub use client::ClientOptions;
 pub use error::{Error, Exception, Result};
 pub use message::Call;
+pub use relay::Relay;
 pub use server::{Server, Service};
 pub use services::*;
 pub use thrift::OrderedFloat;

@@ -6,9 +6,8 @@ use thrift::protocol::{
 };
 use thrift::{ApplicationError, ApplicationErrorKind};
 
-use crate::client::Connection;
 use crate::wire::{Field, Wire};
-use crate::{ClientOptions, Error, Exception, Result, codec, frame};
+use crate::{Error, Exception, Result, codec, frame};
 
 /// The exceptions that a call declares. The first is field 1 of its reply.
 pub type Throws = &'static [Exception];
@@ -33,11 +32,9 @@ impl Call {
         &self.name
     }
 
-    /// Has another server answer this call, and returns its reply.
-    pub async fn relay(&self, address: &str, options: ClientOptions) -> Result<Vec<u8>> {
-        let request = frame::build(|bytes| bytes.extend(&self.frame));
-        let reply = Connection::open(address, options).await?.exchange(request).await?;
-        Ok(frame::build(|bytes| bytes.extend(reply)))
+    /// The call as it came, in a frame of its own.
+    pub(crate) fn to_frame(&self) -> Vec<u8> {
+        frame::build(|bytes| bytes.extend(&self.frame))
     }
 
     /// The reply that fails this call with an application exception.

@@ -6,9 +6,11 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use jstorm_common::cluster::{
-    Assignment, AssignmentBackup, AssignmentKind, TaskId, Tasks, WorkerSlot, now_ms, now_secs,
+    Assignment, AssignmentBackup, AssignmentKind, NODE_BYTES_MAX, TaskId, Tasks, WorkerSlot,
+    now_ms, now_secs,
 };
 use jstorm_common::conf::Conf;
+use jstorm_common::java_serial;
 use jstorm_common::launch::Runtime;
 use jstorm_thrift::types::{StormTopology, TaskHeartbeat, TopologyTaskHbInfo};
 use log::{info, warn};
@@ -21,6 +23,9 @@ use crate::quota::{Quotas, Usage};
 use crate::scheduler::{Keep, Node, Request};
 use crate::topology::conf::{GROUP, ISOLATION};
 use crate::topology::{runtime, tasks};
+
+/// An assignment grows when its workers move to more hosts, or to hosts with longer names.
+const MOVE_MARGIN_BYTES: usize = 50_000;
 
 /// The slots that no other topology may be given. While a topology moves, it claims old and new.
 #[derive(Default)]
@@ -127,6 +132,7 @@ impl Leader {
         let nodes = nodes(&plan.supervisors, others());
         let free: usize = nodes.iter().map(|node| node.free_ports.len()).sum();
         let workers = self.data.scheduler.schedule(&plan.request, nodes)?;
+        check_size(&plan.request.tasks, &workers)?;
 
         let before = claims.get(own);
         let reserved = self.data.settings.reserved_slots;
@@ -224,12 +230,7 @@ impl Leader {
                 old.timestamp_ms
             },
             master_code_dir: self.data.local.root().display().to_string(),
-            node_host: workers
-                .iter()
-                .map(|worker| (worker.node_id.clone(), worker.hostname.clone()))
-                .collect(),
-            task_start_secs: places(&workers).map(|(task, _)| (task, started(task))).collect(),
-            workers,
+            ..assignment_of(workers, started)
         };
         // A stock nimbus that takes over declares a task dead unless it finds a beat for it here.
         let beats = assignment
@@ -267,6 +268,31 @@ impl Leader {
             warn!("use.old.assignment will not find the latest assignment of {id}: {error}");
         }
         Ok(())
+    }
+}
+
+/// Found out only when writing, this would leave a rebalance half done.
+fn check_size(tasks: &Tasks, workers: &[WorkerSlot]) -> Result<()> {
+    let assignment = assignment_of(workers.to_vec(), |_| 0);
+    let bytes = java_serial::to_bytes(tasks).len().max(java_serial::to_bytes(&assignment).len());
+    ensure!(
+        bytes <= NODE_BYTES_MAX - MOVE_MARGIN_BYTES,
+        "{} tasks on {} workers do not fit in a ZooKeeper node; lower the parallelism",
+        tasks.len(),
+        workers.len()
+    );
+    Ok(())
+}
+
+fn assignment_of(workers: Vec<WorkerSlot>, started: impl Fn(TaskId) -> i32) -> Assignment {
+    Assignment {
+        node_host: workers
+            .iter()
+            .map(|worker| (worker.node_id.clone(), worker.hostname.clone()))
+            .collect(),
+        task_start_secs: places(&workers).map(|(task, _)| (task, started(task))).collect(),
+        workers,
+        ..Assignment::default()
     }
 }
 

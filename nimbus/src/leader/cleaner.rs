@@ -94,7 +94,7 @@ impl Leader {
         for topology in self.topologies() {
             match self.cluster.pending_request(&topology.id).await {
                 Ok(Some(Pending::Kill { successor: Some(successor), .. })) => {
-                    drop(wanted.insert(successor.id))
+                    wanted.insert(successor.id);
                 }
                 Ok(_) | Err(cluster::Error::Unreadable { .. }) => {}
                 Err(error) => return Err(error.into()),

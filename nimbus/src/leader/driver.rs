@@ -68,6 +68,9 @@ impl Leader {
         if !loaded.exists {
             return self.erase(&topology.id).await.map(|()| None);
         }
+        if let Some(reset) = topology.state().pending.and_then(Pending::reset_if_skewed) {
+            self.set_pending(topology, Some(reset)).await?;
+        }
         let state = topology.state();
         // A stock leader leaves only the status and the wait.
         let inherited = Timer::after(Duration::from_secs(state.base.delay_secs.max(0) as u64));

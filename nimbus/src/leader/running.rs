@@ -67,15 +67,25 @@ pub struct Timer {
     pub wait_secs: i32,
 }
 
+impl Pending {
+    /// With its wait begun again, if a clock that runs ahead of ours set it.
+    pub fn reset_if_skewed(mut self) -> Option<Self> {
+        let (Self::Kill { timer, .. } | Self::Rebalance { timer, .. }) = &mut self;
+        let wait = Duration::from_secs(timer.wait_secs.max(0) as u64);
+        (timer.left()? > wait).then(|| *timer = Timer::after(wait))?;
+        Some(self)
+    }
+}
+
 impl Timer {
     pub fn after(wait: Duration) -> Self {
         let wait_secs = wait.as_secs().try_into().unwrap_or(i32::MAX);
         Self { due_ms: now_ms() + i64::from(wait_secs) * 1000, wait_secs }
     }
 
-    /// `None` once due. Another nimbus's clock may have set it, so it is never more than the wait.
+    /// `None` once due.
     pub fn left(&self) -> Option<Duration> {
-        let left_ms = (self.due_ms - now_ms()).min(i64::from(self.wait_secs) * 1000);
+        let left_ms = self.due_ms - now_ms();
         (left_ms > 0).then(|| Duration::from_millis(left_ms as u64))
     }
 }

@@ -221,9 +221,13 @@ impl Shares {
                     _ => homeless.push(*id),
                 }
             }
-            let vacancies =
-                places.into_iter().flat_map(|(worker, left)| std::iter::repeat_n(worker, left));
-            for (id, worker) in homeless.into_iter().zip(vacancies) {
+            // In turns, so that losing the highest ids later leaves the rest evenly spread.
+            let mut vacancies: Vec<_> = places
+                .into_iter()
+                .flat_map(|(worker, left)| (0..left).map(move |turn| (turn, worker)))
+                .collect();
+            vacancies.sort_unstable();
+            for (id, (_, worker)) in homeless.into_iter().zip(vacancies) {
                 workers[worker].tasks.insert(id);
             }
         }

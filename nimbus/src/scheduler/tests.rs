@@ -98,7 +98,7 @@ fn any_topology_is_spread_evenly_through_any_series_of_rebalances() {
 }
 
 #[test]
-fn a_new_worker_takes_only_its_share_and_new_tasks_move_nothing() {
+fn a_new_worker_takes_only_its_share_and_rescaling_moves_nothing() {
     let components = [("s", 4), ("a", 12), ("b", 8)];
     let first = request(&components, on(3), &Tasks::new());
     let before = EvenScheduler.schedule(&first, nodes(4, 2)).unwrap();
@@ -112,7 +112,9 @@ fn a_new_worker_takes_only_its_share_and_new_tasks_move_nothing() {
     };
     let wider = rebalance(&components, on(4));
     assert_eq!(moves(&before, &wider), wider[3].tasks.len());
-    assert_eq!(moves(&before, &rebalance(&[("s", 4), ("a", 18), ("b", 8)], on(3))), 0);
+    for tasks in [3, 18] {
+        assert_eq!(moves(&before, &rebalance(&[("s", 4), ("a", tasks), ("b", 8)], on(3))), 0);
+    }
 }
 
 #[test]

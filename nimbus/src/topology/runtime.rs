@@ -45,7 +45,7 @@ pub fn choices(
 ) -> Result<Vec<Choice>> {
     let is_rust = conf.get(PROGRAM_KEY).is_some()
         || components(code).any(|component| is_rust(component.object));
-    let stock_feature = stock_feature(conf, code)?;
+    let stock_feature = stock_feature(&cluster.overlaid(conf), code)?.filter(|_| !is_rust);
     Ok(match (requested(conf)?, stock_feature) {
         (Some(Runtime::Jstorm), _) if is_rust => {
             return Err(invalid("a Rust topology can run only on the native runtime"));
@@ -86,10 +86,15 @@ fn stock_feature(conf: &Conf, code: &StormTopology) -> Result<Option<&'static st
             .get("transaction.stateful.bolt")
             .is_some();
     }
-    let master_handler = conf.get("topology.master.user.defined.stream.class").is_some();
-    Ok(snapshots
-        .then_some("it uses snapshot exactly-once")
-        .or(master_handler.then_some("it runs a handler in the topology master")))
+    let features = [
+        (snapshots, "it uses snapshot exactly-once"),
+        (
+            conf.get("topology.master.user.defined.stream.class").is_some(),
+            "it runs a handler in the topology master",
+        ),
+        (conf.bool_or("java.sandbox.enable", false)?, "java.sandbox.enable is set"),
+    ];
+    Ok(features.into_iter().find_map(|(used, feature)| used.then_some(feature)))
 }
 
 fn is_rust(object: &ComponentObject) -> bool {
