@@ -208,3 +208,71 @@ fn drpc_calls_are_answered_or_failed() -> Result<()> {
     });
     Ok(())
 }
+
+#[test]
+fn a_spout_hears_of_pauses_and_is_closed_by_a_kill() -> Result<()> {
+    struct Diary(mpsc::Sender<&'static str>);
+    impl jstorm::Spout for Diary {
+        type Id = ();
+        fn next_tuple(&mut self, _: &mut jstorm::SpoutOutput<()>) -> Result<Next> {
+            Ok(Next::Wait)
+        }
+        fn activate(&mut self) -> Result<()> {
+            Ok(self.0.send("activate")?)
+        }
+        fn deactivate(&mut self) -> Result<()> {
+            Ok(self.0.send("deactivate")?)
+        }
+        fn close(&mut self) -> Result<()> {
+            Ok(self.0.send("close")?)
+        }
+    }
+    let (sender, calls) = mpsc::channel();
+    let mut builder = TopologyBuilder::new("paused");
+    builder.set_spout("diary", move |_| Ok(Diary(sender.clone())));
+    let cluster = LocalCluster::start()?;
+    let topology = cluster.submit(&builder.build()?)?;
+    // A worker that starts before the topology is active says so first.
+    while calls.recv_timeout(DEADLINE)? != "activate" {}
+    topology.deactivate()?;
+    assert_eq!(calls.recv_timeout(DEADLINE)?, "deactivate");
+    topology.activate()?;
+    assert_eq!(calls.recv_timeout(DEADLINE)?, "activate");
+    topology.kill()?;
+    assert_eq!(calls.try_iter().last(), Some("close"));
+    Ok(())
+}
+
+#[test]
+fn a_python_bolt_runs_between_rust_components() -> Result<()> {
+    const SQUARE: &str = r#"
+import json, os, sys
+def send(message): print(json.dumps(message), "end", sep="\n", flush=True)
+for message in (json.loads(line) for line in sys.stdin if line.strip() not in ("", "end")):
+    if "pidDir" in message:
+        send({"pid": os.getpid()})
+    elif message["stream"] == "__heartbeat":
+        send({"command": "sync"})
+    else:
+        square = [message["tuple"][0] ** 2]
+        send({"command": "emit", "tuple": square, "anchors": [message["id"]], "need_task_ids": False})
+        send({"command": "ack", "id": message["id"]})
+"#;
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("square.py"), SQUARE)?;
+    let mut builder = TopologyBuilder::new("mixed");
+    // With one tree open at a time, the next number proves that the last was acked.
+    builder.resources(folder.path()).max_spout_pending(1);
+    builder.set_spout("numbers", |_| Ok(spout::from_iter([[2], [3], [4]]))).fields(["n"]);
+    builder
+        .set_shell_bolt("square", "python3", "square.py")
+        .fields(["n"])
+        .shuffle_grouping("numbers");
+    let seen = tap(&mut builder, "square");
+    let cluster = LocalCluster::start()?;
+    cluster.submit(&builder.build()?)?;
+    for square in [4, 9, 16] {
+        assert_eq!(seen.recv_timeout(DEADLINE)?, square);
+    }
+    Ok(())
+}

@@ -112,7 +112,8 @@ fn two_anchors_in_one_tree_do_not_cancel_out() -> Result<()> {
 #[test]
 fn a_bad_read_or_emit_fails_the_input_and_names_the_cause() {
     type Execute = fn(&Tuple, &mut Output) -> Result<()>;
-    fn done((): ()) -> Result<()> {
+    fn done(emit: impl FnOnce()) -> Result<()> {
+        emit();
         Ok(())
     }
     let cases: [(Execute, &str); 8] = [
@@ -122,11 +123,14 @@ fn a_bad_read_or_emit_fails_the_input_and_names_the_cause() {
             r#"field "n" of stream "default" of "in" as &str: it is -1"#,
         ),
         (|input, _| Ok(input.values::<(i32, i32)>().map(drop)?), "as (i32, i32): it is [-1]"),
-        (|_, out| done(out.emit((1, 2))), "has 2 fields but the stream declares 1"),
-        (|_, out| done(out.emit([u64::MAX])), "above i64::MAX"),
-        (|_, out| done(out.stream("pick").emit([1])), r#"did you mean "picks"?"#),
-        (|_, out| done(out.stream("picks").emit([1])), "must name its task"),
-        (|_, out| done(out.stream("picks").direct(99).emit([1])), "task 99 has no direct grouping"),
+        (|_, out| done(|| out.emit((1, 2))), "has 2 fields but the stream declares 1"),
+        (|_, out| done(|| out.emit([u64::MAX])), "above i64::MAX"),
+        (|_, out| done(|| out.stream("pick").emit([1])), r#"did you mean "picks"?"#),
+        (|_, out| done(|| out.stream("picks").emit([1])), "must name its task"),
+        (
+            |_, out| done(|| out.stream("picks").direct(99).emit([1])),
+            "task 99 has no direct grouping",
+        ),
     ];
     for (execute, expected) in cases {
         let mut test = around(execute);

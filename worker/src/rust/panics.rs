@@ -11,9 +11,11 @@ use crate::engine::Severity;
 /// How long the worker has to store an error before a panic aborts the process.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
+/// A task whose user code is running, with the latest panic there.
+type Watched = (Arc<dyn Site>, Option<String>);
+
 thread_local! {
-    /// Set while this thread runs user code, with the latest panic there.
-    static WATCHED: RefCell<Option<(Arc<dyn Site>, Option<String>)>> = const { RefCell::new(None) };
+    static WATCHED: RefCell<Option<Watched>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, and describes its panic if it has one.
