@@ -61,16 +61,18 @@ async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Resu
         return Ok(());
     };
     let cluster = cluster?;
+    // A start can wait for ZooKeeper too, so a signal must be able to end it.
     let serving = async {
         if daemon == Daemon::Nimbus {
-            return NimbusServer::start(conf.clone(), cluster.clone()).await?.run(shutdown).await;
+            let starting = NimbusServer::start(conf.clone(), cluster.clone());
+            let Some(nimbus) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
+            return nimbus?.run(shutdown).await;
         }
         let launcher = Arc::new(ProcessLauncher::new(std::env::current_exe()?));
-        let options = supervisor_options(conf)?;
-        Supervisor::start(conf.clone(), cluster.clone(), launcher, options)
-            .await?
-            .run(shutdown)
-            .await
+        let starting =
+            Supervisor::start(conf.clone(), cluster.clone(), launcher, supervisor_options(conf)?);
+        let Some(supervisor) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
+        supervisor?.run(shutdown).await
     };
     let outcome = serving.await;
     cluster.close().await;
