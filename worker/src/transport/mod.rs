@@ -30,6 +30,8 @@ const REDIAL_MIN: Duration = Duration::from_millis(10);
 const REDIAL_MAX: Duration = Duration::from_millis(200);
 
 type Connection = (TcpStream, Peer);
+/// An open link, with the way to hand it an accepted connection.
+type Line = (Arc<Link>, mpsc::Sender<Connection>);
 
 pub(crate) struct Transport {
     runtime: Handle,
@@ -40,8 +42,7 @@ pub(crate) struct Transport {
 struct Switchboard {
     identity: Identity,
     shared: Arc<Shared>,
-    /// The open links, each with the way to hand it an accepted connection.
-    lines: Mutex<BTreeMap<Slot, (Arc<Link>, mpsc::Sender<Connection>)>>,
+    lines: Mutex<BTreeMap<Slot, Line>>,
 }
 
 impl Transport {
