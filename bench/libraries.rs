@@ -60,7 +60,12 @@ fn throughput(flavor: Flavor, class: &str, arguments: &[&str], options: &Options
 }
 
 fn round_trips(flavor: Flavor, batched: bool, options: &Options) -> Vec<Measure> {
-    let cluster = tuned_cluster(flavor).drpc().start();
+    let mut cluster = tuned_cluster(flavor).drpc().prepare();
+    if flavor == Flavor::Stock {
+        // Its workers look for a loopback DRPC server on their own address.
+        cluster.drpc[0].host = cluster.supervisors[0].host.clone();
+    }
+    cluster.start_all();
     let (jar, server) = (topology_jar(SOURCES), &cluster.drpc[0]);
     cluster.submit(&jar, "libraries.DrpcEcho", &[&batched.to_string()]).ok();
     let [warm_up, millis] =
