@@ -20,6 +20,11 @@ pub fn to_stderr() {
     let _ = builder("info").try_init();
 }
 
+/// Logs warnings and what multilang children say, to standard error.
+pub fn children_to_stderr() {
+    let _ = builder("warn,shell=info").try_init();
+}
+
 /// Logs only warnings, to standard error: for verbs, whose output is their result.
 pub fn warnings_to_stderr() {
     // In a local run, workers lose each other only as they stop.

@@ -21,6 +21,8 @@ pub const DESCRIPTION_VARIABLE: &str = "JSTORM_SUBMIT_DESCRIPTION";
 /// A program keeps the library it was built with, so this grows only when an older verb must
 /// not read a description. Fields are added with defaults.
 const DESCRIPTION_VERSION: u32 = 1;
+/// Hidden entries often hold credentials, but packages keep their code in these.
+const PACKAGE_FOLDERS: [&str; 4] = [".libs", ".dylibs", ".bin", ".pnpm"];
 
 #[derive(Debug, Clone)]
 pub struct Submission {
@@ -114,9 +116,7 @@ impl Submission {
             let Ok(name) = entry.file_name().into_string() else {
                 bail!("the name of {} is not UTF-8; rename it", path.display());
             };
-            // Packages keep libraries in hidden folders, so only the top level loses all of them.
-            let hidden =
-                name.starts_with(if prefix.is_empty() { "." } else { ".env" }) || name == ".git";
+            let hidden = name.starts_with('.') && !PACKAGE_FOLDERS.contains(&name.as_str());
             if hidden || name == "__pycache__" || path.join("pyvenv.cfg").exists() {
                 continue;
             }

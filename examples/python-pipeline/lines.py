@@ -1,4 +1,8 @@
-"""Follows a growing file, and replays each line until it is acked."""
+"""Follows a growing file, and replays each line until it is acked.
+
+It saves no position: a new child reads the file from its start, and a rotation is not
+noticed.
+"""
 
 from collections import deque
 from typing import Any

@@ -1,4 +1,7 @@
-"""Adds up each page's requests, and logs the pages that changed at every tick."""
+"""Adds up each page's requests, and logs the pages that changed at every tick.
+
+The totals live in this process, so a new child counts from zero.
+"""
 
 from collections import Counter, defaultdict
 from typing import Any

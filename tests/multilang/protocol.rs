@@ -137,3 +137,15 @@ fn errors_logs_and_metrics_are_recorded_and_the_child_goes_on() {
             .any(|window| window["longValue"] == 42)
     });
 }
+
+#[test]
+fn errors_with_and_without_a_sync_keep_the_talk_in_step() {
+    let cluster = shared_cluster();
+    let wiring = "
+        spouts: [{id: numbers, run: RaisingNumbers, fields: [n, padding]}]
+        bolts: [{id: errs, run: ErrsWithoutSync, inputs: numbers}]";
+    let run = Run::submit(&cluster, "syncs", "count: 30, topology.max.spout.pending: 1", wiring);
+    let acks = run.await_events("numbers", "ack", 30);
+    assert!(acks.iter().zip(1..).all(|(ack, n)| ack["id"] == n && ack["sent"] == n), "{acks:?}");
+    assert_eq!([run.starts("numbers"), run.starts("errs")], [1, 1]);
+}

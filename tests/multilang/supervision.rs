@@ -124,6 +124,13 @@ fn a_rebalance_keeps_the_children_that_stay_and_ends_the_others() {
         acked.len() >= highest && acked[..highest].iter().copied().eq(1..=highest as i64)
     });
     assert_eq!(["numbers", "relay", "sink"].map(|component| run.starts(component)), [1, 2, 2]);
+
+    cluster.jstorm(&["rebalance", "rescaled", "0", "-e", "numbers=2"]).ok();
+    for start in &run.await_events("numbers", "start", 3)[1..] {
+        let tasks = start["context"]["task->component"].as_object().unwrap();
+        assert_eq!(tasks.values().filter(|component| *component == "numbers").count(), 2);
+    }
+    assert_eq!(run.errors("numbers"), [""; 0]);
 }
 
 #[test]

@@ -97,16 +97,25 @@ fn all_mistakes_are_listed_at_once_with_the_same_lines_in_a_file_from_windows() 
 #[test]
 fn a_dry_run_shows_words_as_they_were_written_and_ships_no_private_file() {
     let sandbox = Sandbox::new();
-    for file in
-        ["run.py", "lib/a.py", ".env", ".git/config", "venv/pyvenv.cfg", "__pycache__/a.pyc"]
-    {
+    for file in [
+        "run.py",
+        "lib/a.py",
+        ".env",
+        "lib/.netrc",
+        "data/a",
+        "lib/b.csv",
+        ".git/config",
+        "venv/pyvenv.cfg",
+        "__pycache__/a.pyc",
+    ] {
         sandbox.write(&format!("job/{file}"), "");
     }
     let file = sandbox.write(
         "job/t.yml",
         r#"
 name: 010
-config: {db.password: hunter2}
+exclude: [data/, "*.csv"]
+config: {db.password: hunter2, topology.worker: 2}
 spouts:
   - &common {id: on, command: python3 run.py 'a b', fields: [no, 1.10], environment: {DEBUG: yes}}
 bolts:
@@ -119,6 +128,8 @@ bolts:
     let expected = r#"topology 010
   db.password: "******"
   topology.shellspout.activation: true
+  topology.worker: 2
+  topology.worker.runtime: "native"
 spout on, parallelism 1
   runs python3 run.py
   emits default: no, 1.10
@@ -136,5 +147,9 @@ files
   t.yml
 "#;
     let mut submit = sandbox.command(sandbox.binary());
-    assert_eq!(run(submit.args(["submit", "--dry-run", &file])).ok(), expected);
+    let outcome = run(submit.args(["submit", "--dry-run", &file]));
+    let warning =
+        r#"line 4: "topology.worker" is not a known setting; did you mean topology.workers?"#;
+    assert!(outcome.stderr.contains(warning), "{outcome:?}");
+    assert_eq!(outcome.ok(), expected);
 }

@@ -47,7 +47,7 @@ class Numbers(Journal, ReliableSpout):
 
     def ack(self, tup_id):
         super().ack(tup_id)
-        self.note("ack", id=tup_id)
+        self.note("ack", id=tup_id, sent=self.sent)
 
     def fail(self, tup_id):
         self.note("fail", id=tup_id)
@@ -137,6 +137,26 @@ class Complains(Journal, Bolt):
             self.report_metric("complaints", 41)
             self.report_metric("complaints", {"counter": 1})
             raise ValueError("a passing problem")
+
+
+class RaisingNumbers(Numbers):
+    """Reports an error in mid-command, for which pystorm sends a sync too many."""
+
+    def next_tuple(self):
+        if self.sent < 10:
+            self.raise_exception(ValueError("still here"))
+        super().next_tuple()
+
+
+class ErrsWithoutSync(Journal, Bolt):
+    """Like storm.py, so the sync after its error is a heartbeat's answer."""
+
+    auto_ack = False
+
+    def process(self, tup):
+        self.ack(tup)
+        if tup.values.n <= 10:
+            self.send_message({"command": "error", "msg": "no sync of its own"})
 
 
 class Crashes(Journal, Bolt):

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Post;
 use super::fault::Fault;
-use super::feed::Feed;
+use super::feed::{Feed, Tray};
 use super::frames::READ_BYTES;
 use super::inputs::{Inputs, Unknown};
 use super::keeper::{self, Role};
@@ -15,13 +15,14 @@ use super::output::Output;
 use super::program::Program;
 use super::session::Session;
 use super::window::Window;
-use crate::engine::Severity;
+use crate::engine::{Plan, Severity, TaskSettings};
 
 /// A write to a pipe costs the child several times as much when it has to wake the reader. So
 /// while the child has work and waits for nothing, its output is left to gather for this long.
 const NAP: Duration = Duration::from_micros(500);
 /// A child that has waited for task ids this recently probably will again.
 const WAITING_MEMORY: Duration = Duration::from_millis(20);
+const QUIET: Duration = Duration::from_millis(200);
 const FLUSH_GAP: Duration = Duration::from_millis(1);
 
 pub fn run(post: &Post) -> anyhow::Result<()> {
@@ -31,6 +32,7 @@ pub fn run(post: &Post) -> anyhow::Result<()> {
         feed: &feed,
         output: Output::new(post)?,
         inputs: Inputs::new(now),
+        tree_lifetime: tree_lifetime(&post.task.plan())?,
         newest_id: 0,
         caught_up: false,
         last_flush: now,
@@ -45,11 +47,20 @@ pub fn run(post: &Post) -> anyhow::Result<()> {
     })
 }
 
+/// The longest that any spout waits for a tree.
+fn tree_lifetime(plan: &Plan) -> anyhow::Result<Duration> {
+    let mut spouts = plan.graph.components.values().filter(|component| component.is_spout);
+    spouts.try_fold(Duration::from_secs(1), |longest, spout| {
+        Ok(longest.max(TaskSettings::new(plan, spout)?.message_timeout))
+    })
+}
+
 struct Bolt<'a> {
     post: &'a Post,
     feed: &'a Feed,
     output: Output<'a>,
     inputs: Inputs,
+    tree_lifetime: Duration,
     newest_id: i64,
     /// The child has settled the newest tuple, so nothing more is worth waiting for.
     caught_up: bool,
@@ -72,8 +83,7 @@ impl Role for Bolt<'_> {
                 break;
             }
         }
-        self.feed.tray.lock().window = Some(Window::new(program.run_tuples_max, Instant::now()));
-        self.feed.changed.notify_one();
+        self.feed.open_window(Window::new(program.run_tuples_max, Instant::now()));
         Ok(())
     }
 
@@ -93,6 +103,9 @@ impl Role for Bolt<'_> {
             }
             let owed = self.empty_tray(session, now)?;
             bytes_read = session.exchange(Some(&self.feed.bell), owed)?;
+            if bytes_read == 0 && now.elapsed() > QUIET && session.has_read_everything() {
+                self.feed.update_window(|window| window.child_is_idle(Instant::now()));
+            }
         }
     }
 
@@ -122,12 +135,22 @@ impl Bolt<'_> {
         (self.newest_id, tray.rung) = (tray.newest_id, false);
         let (plan, owed) =
             (tray.plan.take(), tray.window.as_ref().is_some_and(Window::awaits_sync));
+        self.fail_refused(&mut tray);
         drop(tray);
         if let Some(plan) = plan {
+            self.tree_lifetime = tree_lifetime(&plan)?;
             self.output.replan(&plan)?;
         }
-        self.inputs.forget_old(now, || self.post.task.settings().message_timeout);
+        self.inputs.forget_old(now, self.tree_lifetime);
         Ok(owed)
+    }
+
+    fn fail_refused(&mut self, tray: &mut Tray) {
+        for input in tray.refused.drain(..) {
+            input.origin.failed.increment();
+            self.output.emitter.fail(&input.anchor);
+            self.post.task.flush_soon();
+        }
     }
 
     fn flush(&mut self, now: Instant) {
@@ -149,15 +172,8 @@ impl Bolt<'_> {
             Command::Emit => self.emit(session, message)?,
             Command::Ack => self.settle(session, message, true),
             Command::Fail => self.settle(session, message, false),
-            Command::Sync => {
-                self.feed
-                    .tray
-                    .lock()
-                    .window
-                    .iter_mut()
-                    .for_each(|window| window.synced(Instant::now()));
-                self.feed.changed.notify_one();
-            }
+            Command::Sync if message.follows_error => self.feed.update_window(Window::doubt_sync),
+            Command::Sync => self.feed.update_window(|window| window.synced(Instant::now())),
             _ => {}
         }
         Ok(())

@@ -25,7 +25,7 @@ pub enum Fault {
     Silent(Duration),
     #[error("could not be served: {0:#}")]
     Host(#[from] anyhow::Error),
-    /// No fault of the child's: its task is ending.
+    /// No fault of the child's: its task is ending, or needs a child with a new context.
     #[error("was stopped")]
     Stopped,
 }

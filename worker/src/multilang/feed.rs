@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::window::Window;
 use super::{Post, frames};
-use crate::engine::{Batch, Event, Payload, Plan, Turn};
+use crate::engine::{Batch, Event, Payload, Plan, Severity, Turn};
 use crate::metrics::Counter;
 use crate::tuple::{Anchor, Records, StreamRef};
 
@@ -29,7 +29,7 @@ const HEARTBEAT_ID: i64 = 0;
 pub struct Feed {
     pub tray: Mutex<Tray>,
     /// The window may have room, or the feed has closed.
-    pub changed: Condvar,
+    changed: Condvar,
     /// Can be read when the tray has something new.
     pub bell: PipeReader,
     ringer: PipeWriter,
@@ -41,6 +41,8 @@ pub struct Tray {
     pub window: Option<Window>,
     pub messages: Vec<u8>,
     pub inputs: Vec<(i64, Input)>,
+    /// Tuples that JSON cannot carry.
+    pub refused: Vec<Input>,
     pub newest_id: i64,
     pub plan: Option<Arc<Plan>>,
     /// The bell has rung since the tray was last emptied.
@@ -88,6 +90,16 @@ impl Feed {
         post.stop();
         self.ring(self.tray.lock());
         outcome
+    }
+
+    pub fn open_window(&self, window: Window) {
+        self.tray.lock().window = Some(window);
+        self.changed.notify_one();
+    }
+
+    pub fn update_window(&self, update: impl FnOnce(&mut Window)) {
+        self.tray.lock().window.as_mut().map(update);
+        self.changed.notify_one();
     }
 
     pub fn close(&self) {
@@ -198,10 +210,9 @@ impl Feeder<'_> {
             let Some(mut tray) = self.feed.await_room() else { return Ok(false) };
             for record in records.by_ref() {
                 let record = record.with_context(unreadable)?;
-                let values = record.values().with_context(unreadable)?;
-                let values: Vec<Value> = values.iter().map(|value| value.to_json()).collect();
                 let Some(origin) = self.origin(batch.source, record.stream) else {
-                    // Its worker is on another assignment. The change fails the tuple's trees.
+                    // Its worker is on another assignment.
+                    self.post.task.tuples_lost();
                     log::warn!(
                         "{} drops tuples of task {}, which it does not know",
                         self.post.label,
@@ -212,6 +223,16 @@ impl Feeder<'_> {
                 };
                 origin.received.increment();
                 let anchor = record.anchor();
+                let values: Vec<Value> = match record.values() {
+                    Ok(values) => values.iter().map(|value| value.to_json()).collect(),
+                    Err(cause) => {
+                        self.post
+                            .task
+                            .report(Severity::Error, format!("{}: {cause}", unreadable()));
+                        tray.refused.push(Input { anchor, origin });
+                        continue;
+                    }
+                };
                 self.count += 1;
                 let id = if anchor.is_tracked() { self.count } else { -self.count };
                 let ends_run =
@@ -254,12 +275,13 @@ impl Feeder<'_> {
         match stream {
             StreamRef::Undeclared(name) => Some(describe(&source()?.name, name)),
             StreamRef::Declared(index) => {
-                if !self.origins.contains_key(&(task, index)) {
-                    let source = source()?;
-                    let origin = describe(&source.name, &source.streams.get(index)?.name);
-                    self.origins.insert((task, index), origin);
+                if let Some(known) = self.origins.get(&(task, index)) {
+                    return Some(known.clone());
                 }
-                self.origins.get(&(task, index)).cloned()
+                let source = source()?;
+                let origin = describe(&source.name, &source.streams.get(index)?.name);
+                self.origins.insert((task, index), origin.clone());
+                Some(origin)
             }
         }
     }

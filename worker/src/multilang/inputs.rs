@@ -61,9 +61,8 @@ impl Inputs {
     }
 
     /// Keeps a child that never acks from filling the worker's memory.
-    pub fn forget_old(&mut self, now: Instant, message_timeout: impl FnOnce() -> Duration) {
-        let age = now - self.mark.1;
-        if age > Duration::from_secs(1) && age > message_timeout() * 2 {
+    pub fn forget_old(&mut self, now: Instant, tree_lifetime: Duration) {
+        if now - self.mark.1 > tree_lifetime * 2 {
             self.forgotten = std::mem::replace(&mut self.mark, (self.newest, now)).0;
             self.open.retain(|&id, _| id > self.forgotten);
         }

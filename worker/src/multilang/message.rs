@@ -37,6 +37,9 @@ pub struct Message {
     level: Option<Value>,
     pub name: Option<String>,
     pub params: Option<Value>,
+    /// pystorm follows each error with a `sync`, which may or may not answer anything.
+    #[serde(skip)]
+    pub follows_error: bool,
 }
 
 impl Message {

@@ -29,6 +29,7 @@ use anyhow::anyhow;
 use jstorm_common::launch::Launch;
 
 use self::fault::Fault;
+pub use crate::tuple::DEFAULT_STREAM;
 use crate::engine::{Executor, Host, Severity, Task};
 use crate::tuple::Rescuer;
 

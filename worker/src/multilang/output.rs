@@ -1,25 +1,26 @@
 //! The `emit` command, in the parts that spouts and bolts share.
 
+use std::collections::HashSet;
+
 use jstorm_common::cluster::TaskId;
 use serde_json::Value;
 
 use super::fault::Fault;
 use super::message::Message;
 use super::session::Session;
-use super::{Post, Watch};
+use super::{DEFAULT_STREAM, Post, Watch};
 use crate::engine::{Plan, Severity};
 use crate::metrics::Counter;
 use crate::tuple::{EmitError, Emitter, StreamRef};
-
-const DEFAULT_STREAM: &str = "default";
 
 pub struct Output<'a> {
     post: &'a Post,
     pub emitter: Emitter,
     /// By declared stream.
     emitted: Vec<Counter>,
-    /// A slip in a child's code shows in every emit, and is stored once.
-    complained: bool,
+    /// A slip in a child's code shows in every emit, and is stored once: by declared stream,
+    /// and once for all others.
+    complained: HashSet<Option<usize>>,
 }
 
 /// An emit's stream, its direct target and its values.
@@ -33,7 +34,7 @@ impl<'a> Output<'a> {
             rescuer: emitter.rescuer(),
             stopping: post.stopping.clone(),
         }));
-        let mut output = Self { post, emitter, emitted: Vec::new(), complained: false };
+        let mut output = Self { post, emitter, emitted: Vec::new(), complained: HashSet::new() };
         output.find_counters();
         Ok(output)
     }
@@ -69,8 +70,8 @@ impl<'a> Output<'a> {
                 .is_none()
                 .then_some("an emit reaches nobody, since its stream is not declared"),
         };
-        if let Some(slip) = slip.filter(|_| !self.complained) {
-            self.complained = true;
+        let declared = if let StreamRef::Declared(index) = stream { Some(index) } else { None };
+        if let Some(slip) = slip.filter(|_| self.complained.insert(declared)) {
             session.complain(Severity::Error, slip);
         }
         let waits = direct.is_none() && message.need_task_ids != Some(false);

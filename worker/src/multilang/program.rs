@@ -76,12 +76,12 @@ fn environment(conf: &Conf) -> anyhow::Result<Vec<(String, String)>> {
         .collect()
 }
 
-/// Later arguments are left out, since they may hold secrets.
+/// Later arguments and the values of flags are left out, since they may hold secrets.
 impl fmt::Display for Program {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let script = self.arguments.iter().position(|word| !word.starts_with('-'));
         let shown = &self.arguments[..script.map_or(0, |at| at + 1)];
         out.write_str(&self.executable)?;
-        shown.iter().try_for_each(|word| write!(out, " {word}"))
+        shown.iter().filter(|word| !word.contains('=')).try_for_each(|word| write!(out, " {word}"))
     }
 }

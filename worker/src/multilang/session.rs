@@ -24,7 +24,7 @@ use crate::engine::Severity;
 /// How often a waiting thread looks for a stop, a due heartbeat or an exit.
 const LOOK_MS: u16 = 250;
 /// No event says that a child has read its input.
-const LISTENING_LOOK_MS: u16 = 10;
+const LISTENING_LOOK_MS: u16 = 2;
 /// Only task ids can pile up like this, since all else waits for an answer.
 const UNREAD_BYTES_MAX: usize = 16 << 20;
 /// A child closes its output a moment before its status can be read.
@@ -43,13 +43,25 @@ pub struct Session<'a> {
     look_ms: u16,
     /// A message that came before it was wanted.
     early: Option<Message>,
+    after_error: bool,
 }
 
 impl<'a> Session<'a> {
     pub fn new(post: &'a Post, child: Child, timeout: Duration) -> Self {
         let (frames, watchdog) = (Frames::default(), Watchdog::new(timeout));
         let (outbox, look_ms) = (Vec::new(), LOOK_MS);
-        Self { post, child, frames, outbox, written: 0, unread: 0, watchdog, look_ms, early: None }
+        Self {
+            post,
+            child,
+            frames,
+            outbox,
+            written: 0,
+            unread: 0,
+            watchdog,
+            look_ms,
+            early: None,
+            after_error: false,
+        }
     }
 
     pub fn shake_hands(&mut self, handshake: &impl Serialize) -> Result<(), Fault> {
@@ -60,19 +72,26 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Waits until the child asks for its first command, which libraries do after the user's
-    /// set-up. No command is free of effects, so the probe is a space, which JSON ignores.
-    pub fn await_listening(&mut self) -> Result<(), Fault> {
+    /// Waits until the child asks for a command, or else tells that it has more to say. No command
+    /// is free of effects, so the probe is a space, which JSON ignores.
+    pub fn await_listening(&mut self) -> Result<bool, Fault> {
         self.outbox.push(b' ');
         self.look_ms = LISTENING_LOOK_MS;
+        let mut listens = false;
         loop {
             self.early = self.message()?;
-            if self.early.is_some() || (self.outbox.is_empty() && self.child.has_read_its_input()) {
+            if listens || self.early.is_some() {
                 self.look_ms = LOOK_MS;
-                return Ok(());
+                return Ok(self.early.is_none());
             }
-            self.exchange(None, true)?;
+            // In this order, since what it wrote before it read the space must be seen.
+            listens = self.has_read_everything();
+            listens &= self.exchange(None, true)? == 0;
         }
+    }
+
+    pub fn has_read_everything(&self) -> bool {
+        self.outbox.is_empty() && self.child.has_read_its_input()
     }
 
     pub fn send(&mut self, message: &impl Serialize) {
@@ -98,7 +117,9 @@ impl<'a> Session<'a> {
         }
         while let Some(text) = self.frames.next()? {
             self.watchdog.heard();
-            let message = Message::parse(text)?;
+            let mut message = Message::parse(text)?;
+            let is_error = message.command == Some(Command::Error);
+            message.follows_error = std::mem::replace(&mut self.after_error, is_error);
             let task = &self.post.task;
             match message.command {
                 Some(Command::Log) => {

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use jstorm_common::cluster::TaskId;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -31,6 +32,7 @@ pub fn run(post: &Post) -> anyhow::Result<()> {
         open: HashMap::default(),
         untracked: Vec::new(),
         counters: HashMap::default(),
+        peers: Vec::new(),
         active: false,
         wants_activation: false,
     };
@@ -45,6 +47,8 @@ struct Spout<'a> {
     /// Without ackers, these are acked as soon as the child listens again.
     untracked: Vec<Tree>,
     counters: HashMap<String, Outcomes>,
+    /// The component's tasks, as the child was told them.
+    peers: Vec<TaskId>,
     active: bool,
     wants_activation: bool,
 }
@@ -69,7 +73,8 @@ struct Order<Id> {
 impl Role for Spout<'_> {
     fn welcome(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
         self.wants_activation = program.wants_activation;
-        session.await_listening()
+        self.peers = self.post.task.plan().tasks_of(self.post.task.component()).to_vec();
+        session.await_listening().map(drop)
     }
 
     fn serve(&mut self, session: &mut Session<'_>) -> Result<Infallible, Fault> {
@@ -98,6 +103,10 @@ impl Role for Spout<'_> {
                 Event::Replan(plan) => {
                     self.output.replan(&plan)?;
                     self.acking = self.post.task.settings().acking;
+                    // The child may have picked its share of the source by its handshake.
+                    if plan.tasks_of(self.post.task.component()) != self.peers {
+                        return Err(Fault::Stopped);
+                    }
                 }
                 Event::Stop => return Err(self.post.stop()),
                 Event::Tuples(_) | Event::Tick => {}
@@ -174,6 +183,9 @@ impl Spout<'_> {
         loop {
             let message = session.await_message()?;
             match message.command {
+                Some(Command::Sync) if message.follows_error && !session.await_listening()? => {
+                    continue;
+                }
                 Some(Command::Sync) => return Ok(emitted),
                 Some(Command::Emit) => self.emit(session, message)?,
                 _ => {

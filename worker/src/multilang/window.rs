@@ -22,11 +22,20 @@ pub struct Window {
     /// When each unanswered heartbeat was sent, and the tuples before it.
     runs: VecDeque<(Instant, usize)>,
     last_sync: Instant,
+    /// Syncs that were not counted, because they may have answered no heartbeat.
+    doubted: usize,
 }
 
 impl Window {
     pub fn new(run_tuples_max: usize, now: Instant) -> Self {
-        Self { run_tuples_max, run_tuples: 1, open: (0, 0), runs: VecDeque::new(), last_sync: now }
+        Self {
+            run_tuples_max,
+            run_tuples: 1,
+            open: (0, 0),
+            runs: VecDeque::new(),
+            last_sync: now,
+            doubted: 0,
+        }
     }
 
     pub fn has_room(&self) -> bool {
@@ -56,7 +65,19 @@ impl Window {
         self.runs.push_back((now, std::mem::take(&mut self.open).0));
     }
 
-    /// A `sync` that nothing asked for does no harm; pystorm sends one after each error.
+    /// Counting a `sync` that answers nothing would widen the window for good.
+    pub fn doubt_sync(&mut self) {
+        self.doubted = (self.doubted + 1).min(self.runs.len());
+    }
+
+    /// The child has read all it was sent and has gone quiet, so a doubted `sync` was an answer.
+    pub fn child_is_idle(&mut self, now: Instant) {
+        if self.doubted > 0 {
+            self.doubted -= 1;
+            self.synced(now);
+        }
+    }
+
     pub fn synced(&mut self, now: Instant) {
         let Some((sent, tuples)) = self.runs.pop_front() else { return };
         let took = now - sent.max(std::mem::replace(&mut self.last_sync, now));

@@ -95,7 +95,7 @@ fn wrong_type(conf: &Conf, key: &str, default: &Value) -> Option<String> {
     error.map(|error| error.to_string())
 }
 
-fn nearest<'a>(key: &str, known: &'a Conf) -> Option<&'a str> {
+pub fn nearest<'a>(key: &str, known: &'a Conf) -> Option<&'a str> {
     let slips_allowed = (key.len() / CHARACTERS_PER_SLIP).min(SLIPS_MAX);
     let spelled = key.to_lowercase().replace(['_', '-'], ".");
     let candidates =

@@ -1,6 +1,6 @@
 //! `check`: finds what would stop this host's daemons, before they start.
 
-mod keys;
+pub mod keys;
 
 use std::fmt::Display;
 use std::net::{IpAddr, TcpListener};

@@ -1,14 +1,17 @@
 //! One spout or bolt of a topology file.
 
+use std::sync::LazyLock;
+
 use jstorm_common::conf::{Conf, Value};
 use jstorm_thrift::types::{ComponentObject, Grouping, NullStruct, ShellComponent};
-use jstorm_worker::multilang::{ARGUMENTS_KEY, ENVIRONMENT_KEY};
+use jstorm_worker::multilang::{ARGUMENTS_KEY, DEFAULT_STREAM, ENVIRONMENT_KEY};
 use jstorm_worker::wiring::{Input, Node, Spot, suggest};
 
 use super::command;
 use super::item::{Item, Section};
+use crate::cli::check::keys;
+use crate::cli::terminal;
 
-const DEFAULT_STREAM: &str = "default";
 /// A spout has all but the last.
 const KEYS: [&str; 8] =
     ["id", "command", "parallelism", "fields", "streams", "environment", "config", "inputs"];
@@ -59,6 +62,9 @@ pub fn read(item: Item<'_>, is_spout: bool) -> (Node, Source<'_>) {
     let streams = streams.collect();
 
     let inputs = if is_spout { None } else { section.require("inputs") };
+    if let Some(empty) = inputs.filter(|inputs| inputs.list().is_empty()) {
+        empty.refuse("a bolt without inputs gets no tuples; name what it reads");
+    }
     let inputs = inputs.iter().flat_map(Item::list).enumerate();
     let inputs = inputs.map(|(index, item)| input(item, index, &mut source)).collect();
     (Node { id, is_spout, object, parallelism, conf, streams, inputs }, source)
@@ -66,7 +72,7 @@ pub fn read(item: Item<'_>, is_spout: bool) -> (Node, Source<'_>) {
 
 /// The `config` and `environment` of a component or of the whole file.
 pub fn settings(section: &Section<'_>) -> Conf {
-    let entries = section.entries("config").into_iter();
+    let entries = section.entries("config").into_iter().inspect(warn_of_near_miss);
     let mut conf: Conf =
         entries.map(|entry| (entry.name.to_owned(), entry.value.clone())).collect();
     let variables = section.entries("environment").into_iter();
@@ -75,6 +81,17 @@ pub fn settings(section: &Section<'_>) -> Conf {
         conf.set(ENVIRONMENT_KEY, Value::Map(variables.collect()));
     }
     conf
+}
+
+/// Any key may be meant for a component, so none is refused.
+fn warn_of_near_miss(entry: &Item<'_>) {
+    static KNOWN: LazyLock<Conf> = LazyLock::new(Conf::defaults);
+    if let Some(near) = keys::nearest(entry.name, &KNOWN).filter(|near| *near != entry.name) {
+        let (line, key) = (entry.line, entry.name);
+        terminal::note(format_args!(
+            "jstorm: line {line}: {key:?} is not a known setting; did you mean {near}?"
+        ));
+    }
 }
 
 fn field_name(item: &Item<'_>) -> String {

@@ -16,7 +16,7 @@ use super::terminal;
 pub async fn run(file: &Path, options: &Conf, stop: CancellationToken) -> Result<()> {
     let mut submission = super::load(file)?;
     submission.conf.overlay(options);
-    logging::to_stderr();
+    logging::children_to_stderr();
     let runtime = Handle::current();
     let work = tokio::task::spawn_blocking(move || {
         let cluster = LocalCluster::start()?;

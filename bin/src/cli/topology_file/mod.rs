@@ -2,6 +2,7 @@
 
 mod command;
 mod component;
+mod folder;
 mod item;
 pub mod local;
 mod outline;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use jstorm_common::conf::{Conf, Document, Value, read_settings_file};
+use jstorm_common::launch::{RUNTIME_KEY, Runtime};
 use jstorm_common::submit::Submission;
 use jstorm_thrift::types::StormTopology;
 use jstorm_worker::multilang::ACTIVATION_KEY;
@@ -19,7 +21,7 @@ use jstorm_worker::wiring::{Mistake, wire};
 use self::item::{Item, Mistakes};
 use super::terminal;
 
-const KEYS: [&str; 6] = ["name", "folder", "config", "environment", "spouts", "bolts"];
+const KEYS: [&str; 7] = ["name", "folder", "exclude", "config", "environment", "spouts", "bolts"];
 const MISTAKES_SHOWN: usize = 20;
 
 pub fn is_one(path: &Path) -> bool {
@@ -45,7 +47,10 @@ pub fn load(path: &Path) -> Result<Submission> {
         .map(|(line, cause)| format!("{file}:{line}: {cause}"))
         .collect();
     match (submission, mistakes.len()) {
-        (Some(submission), 0) => return Ok(submission),
+        (Some(submission), 0) => {
+            terminal::note(folder::summary(&submission));
+            return Ok(submission);
+        }
         (_, 1) => {}
         (_, count) => lines.insert(0, format!("{count} mistakes")),
     }
@@ -56,8 +61,9 @@ pub fn load(path: &Path) -> Result<Submission> {
 fn read(root: Item<'_>, home: &Path) -> Option<Submission> {
     let file = root.section(&KEYS);
     let name = file.require("name").map(|name| name.word());
-    // Children of these topologies were not written for stock, so they are told all there is.
-    let conf = Conf::new().with(ACTIVATION_KEY, true).overlaid(&component::settings(&file));
+    // Stock's worker would silently drop the environment and all but two words of each command.
+    let conf = Conf::new().with(RUNTIME_KEY, Runtime::Native.as_str()).with(ACTIVATION_KEY, true);
+    let conf = conf.overlaid(&component::settings(&file));
     let spouts = file.list("spouts").into_iter().map(|item| component::read(item, true));
     let bolts = file.list("bolts").into_iter().map(|item| component::read(item, false));
     let (nodes, sources): (Vec<_>, Vec<_>) = spouts.chain(bolts).unzip();
@@ -74,11 +80,8 @@ fn read(root: Item<'_>, home: &Path) -> Option<Submission> {
     });
 
     let mut submission = Submission { name: name?, topology, conf, resources: Vec::new() };
-    let folder = file.get("folder");
-    let shipped =
-        Path::new(".").join(home).join(folder.map(|folder| folder.word()).unwrap_or_default());
-    if let Err(error) = submission.add_folder(&shipped) {
-        folder.unwrap_or(root).refuse(format!("{error:#}"));
+    if let Err(error) = folder::add(&mut submission, &file, home) {
+        file.get("folder").unwrap_or(root).refuse(format!("{error:#}"));
         return None;
     }
     let shipped: BTreeSet<_> = submission.resources.iter().map(|(name, _)| name.as_str()).collect();
