@@ -13,6 +13,9 @@ final class SpoutExecutor extends Executor {
         "backtype.storm.drpc.DRPCSpout",
         "storm.kafka.KafkaSpout",
         "storm.trident.spout.RichSpoutBatchTriggerer",
+        // Later versions than 2.1.1 hold one lock in every call, so a second thread gains nothing.
+        "storm.trident.topology.MasterBatchCoordinator",
+        "backtype.storm.transactional.TransactionalSpoutCoordinator",
     };
 
     private ISpout spout;

@@ -5,6 +5,8 @@ import backtype.storm.tuple.Fields;
 import backtype.storm.utils.Utils;
 import clojure.lang.Atom;
 import java.io.IOException;
+import java.nio.file.Paths;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -61,9 +63,16 @@ final class Worker {
 
     TopologyContext newContext(int handle, int task) {
         return new TopologyContext(plan.topology, conf, taskComponents, componentTasks, streamFields,
-                plan.get("topologyId"), plan.get("codeDir"), (String) conf.get("local.worker.id"), task,
+                plan.get("topologyId"), plan.get("codeDir"), workerIdOrPidDir(), task,
                 (Integer) conf.get("local.worker.port"), localTasks, new HashMap<>(), new HashMap<>(),
                 executorData, registeredMetrics, new Atom(false), ClusterView.of(handle, conf));
+    }
+
+    /** 2.1.1 takes the folder, where later versions take the id and derive it. */
+    private String workerIdOrPidDir() {
+        String id = (String) conf.get("local.worker.id");
+        boolean takesId = Arrays.stream(TopologyContext.class.getMethods()).anyMatch(it -> it.getName().equals("getWorkerIdDir"));
+        return takesId ? id : Paths.get((String) conf.get("storm.local.dir"), "workers", id, "pids").toString();
     }
 
     /** A task's own copy of the conf, with its component's keys on top. */
