@@ -139,7 +139,8 @@ impl WindowedBolt for Top {
         let mut ranking = Vec::from_iter(counts);
         ranking.sort_unstable_by_key(|&(value, count)| (std::cmp::Reverse(count), value));
         ranking.truncate(TOP);
-        out.emit([ranking]);
+        // The next ranking replaces a lost one, and anchors would cost 16 bytes for every line.
+        out.without_anchors(|out| out.emit([ranking]));
         Ok(())
     }
 }

@@ -6,6 +6,8 @@ pub mod bolt;
 pub mod drpc;
 #[cfg(feature = "local")]
 mod local_cluster;
+#[cfg(feature = "local")]
+mod signals;
 pub mod spout;
 mod topology;
 mod window;
@@ -14,7 +16,7 @@ mod window;
 #[doc(no_inline)]
 pub use anyhow::{Error, Result};
 pub use jstorm_worker::rust::{
-    Bolt, Clock, Config, Context, Held, Next, Output, Spout, SpoutOutput,
+    Bolt, Clock, Config, EmitError, Held, Next, Output, Spout, SpoutOutput, TopologyContext,
 };
 pub use jstorm_worker::tuple::{OwnedTuple, Tuple};
 
@@ -35,7 +37,7 @@ pub mod value {
     };
 }
 
-/// A task's own metrics, from its [`Context`]. Take each handle once and keep it.
+/// A task's own metrics, from its [`TopologyContext`]. Take each handle once and keep it.
 pub mod metrics {
     pub use jstorm_worker::metrics::{Counter, Gauge, Histogram};
 }

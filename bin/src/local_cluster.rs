@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use jstorm_common::cluster::{ClusterState, MemoryStore, topology_name};
@@ -18,16 +19,17 @@ use jstorm_thrift::types::KillOptions;
 use jstorm_worker::rust::{Components, Progress};
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::blocking::Blocking;
+use crate::signals::Catcher;
 use crate::{Topology, drpc};
 
 const LOOPBACK: &str = "127.0.0.1";
 const SLOTS: usize = 16;
+const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
 
 /// Nimbus, a supervisor with 16 slots and a DRPC server, in this process and on loopback only.
 ///
@@ -150,10 +152,23 @@ impl Drop for LocalCluster {
 
 impl LocalTopology<'_> {
     /// Blocks until every spout is [done](crate::Next::Done) and every tuple is processed. Fails
-    /// if a component cannot start or a worker ends with an error. The end of a topology that has
-    /// multilang components is never seen.
+    /// if a component cannot start, a task has panicked ten times, or a worker ends with an error.
+    /// The end of a topology that has multilang components is never seen.
     pub fn wait(&self) -> Result<()> {
-        self.program.progress.wait().map_err(|cause| anyhow!(cause))
+        self.wait_timeout(Duration::MAX)
+    }
+
+    /// As [`wait`](Self::wait), but fails after `timeout`, with the task errors so far.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
+        self.end_within(timeout).unwrap_or_else(|| {
+            let errors = self.errors()?;
+            Err(anyhow!("{} has not ended in {timeout:?}; its errors are {errors:?}", self.name))
+        })
+    }
+
+    fn end_within(&self, timeout: Duration) -> Option<Result<()>> {
+        let ended = self.program.progress.wait(Instant::now().checked_add(timeout))?;
+        Some(ended.map_err(|cause| anyhow!(cause)))
     }
 
     /// Ends [`LocalTopology::wait`] with an error, from another thread.
@@ -248,23 +263,17 @@ pub(crate) fn run_to_end(topology: &Topology) -> Result<()> {
     if topology.serves_drpc {
         eprintln!("DRPC is at {}", cluster.drpc_address()?);
     }
+    let signals = Catcher::new();
     let running = cluster.submit(topology)?;
-    let progress = running.program.progress.clone();
-    let (status, signalled) = std::sync::mpsc::channel();
-    cluster.runtime.run(async {
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-            let (mut signals, status, progress) = (signal(kind)?, status.clone(), progress.clone());
-            tokio::spawn(async move {
-                signals.recv().await;
-                let _ = status.send(128 + kind.as_raw_value());
-                progress.fail("interrupted".to_owned());
-            });
-        }
-        anyhow::Ok(())
-    })?;
-    let ended = running.wait();
+    let mut ended = None;
+    while ended.is_none() && signals.caught().is_none() {
+        ended = running.end_within(LOOK_FOR_SIGNALS_EVERY);
+    }
     drop(cluster);
-    signalled.try_recv().map_or(ended, |status| std::process::exit(status))
+    if let Some(number) = signals.caught() {
+        std::process::exit(128 + number);
+    }
+    ended.expect("only a signal ends the wait early")
 }
 
 impl fmt::Debug for LocalCluster {

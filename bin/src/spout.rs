@@ -2,16 +2,18 @@
 //!
 //! Each emits its items on the default stream, keeps them until they are acked, and emits again
 //! those that fail. They keep them in memory, so after a crash it is up to their source to give
-//! them again.
+//! them again. An item that cannot be emitted is skipped with a task error, since no replay
+//! would mend it.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, SendError, SyncSender, TryRecvError};
 use std::task::{self, Poll, Waker};
 
+use anyhow::Context as _;
 pub use jstorm_worker::rust::SpoutStreamOutput;
 
 use crate::value::Values;
-use crate::{Context, Error, Next, Result, Spout, SpoutOutput};
+use crate::{Error, Next, Result, Spout, SpoutOutput, TopologyContext};
 
 /// A spout that emits these items, and is then [done](Next::Done). Every task of the component
 /// runs its own iterator.
@@ -31,7 +33,7 @@ pub fn from_results<T: Values, E: Into<Error>>(
 /// A spout that polls an async source, such as `|cx| receiver.poll_recv(cx)` for a Tokio channel.
 /// It sleeps while that is pending, and is done at `None`.
 pub fn from_poll<T: Values, F: FnMut(&mut task::Context<'_>) -> Poll<Option<T>>>(
-    context: &Context,
+    context: &TopologyContext,
     mut poll: F,
 ) -> impl Spout<Id = T> + use<T, F> {
     let waker = context.waker();
@@ -41,7 +43,7 @@ pub fn from_poll<T: Values, F: FnMut(&mut task::Context<'_>) -> Poll<Option<T>>>
 /// A spout that other threads feed, through a queue of `capacity` items. It sleeps while that is
 /// empty, and is done when every sender is gone.
 pub fn channel<T: Values>(
-    context: &Context,
+    context: &TopologyContext,
     capacity: usize,
 ) -> (Sender<T>, impl Spout<Id = T> + use<T>) {
     let (queue, receiver) = mpsc::sync_channel(capacity.max(1));
@@ -103,7 +105,11 @@ impl<T: Values, F: FnMut() -> Poll<Option<Result<T>>>> Spout for Replaying<T, F>
         let item = match self.failed.pop_front() {
             Some(item) => item,
             None => match self.source.as_mut().map(|source| source()) {
-                Some(Poll::Ready(Some(item))) => item?,
+                Some(Poll::Ready(Some(Ok(item)))) => item,
+                Some(Poll::Ready(Some(Err(error)))) => {
+                    out.report_error(error);
+                    return Ok(Next::Continue);
+                }
                 Some(Poll::Pending) => return Ok(Next::Wait),
                 Some(Poll::Ready(None)) | None => {
                     self.source = None;
@@ -111,7 +117,7 @@ impl<T: Values, F: FnMut() -> Poll<Option<Result<T>>>> Spout for Replaying<T, F>
                 }
             },
         };
-        out.emit_as_id(item);
+        out.try_emit_as_id(item).context("an item is skipped")?;
         Ok(Next::Continue)
     }
 

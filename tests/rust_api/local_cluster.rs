@@ -6,7 +6,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use jstorm::drpc::ReturnResults;
-use jstorm::{LocalCluster, Next, Result, TopologyBuilder, bolt, spout};
+use jstorm::{
+    LocalCluster, Next, Output, Result, TopologyBuilder, Tuple, Window, Windows, bolt, spout,
+};
 use jstorm_testkit::{wait_for, wait_until};
 
 use crate::{silent, sink, spout_from_fn};
@@ -179,7 +181,9 @@ async fn a_component_that_cannot_start_ends_a_local_run_even_inside_tokio() -> R
 #[test]
 fn drpc_calls_are_answered_or_failed() -> Result<()> {
     let mut builder = TopologyBuilder::new("functions");
-    builder.workers(2).set_drpc_function("double", |n| Ok((2 * n.parse::<i64>()?).to_string()));
+    builder
+        .workers(2)
+        .set_drpc_function("double", |_| Ok(|n: &str| Ok((2 * n.parse::<i64>()?).to_string())));
     builder.set_drpc_spout("calls", "halve");
     let halve = builder.set_bolt("halve", |_| {
         Ok(bolt::from_fn(|input, out| {
@@ -265,7 +269,7 @@ for message in (json.loads(line) for line in sys.stdin if line.strip() not in ("
     builder.resources(folder.path()).max_spout_pending(1);
     builder.set_spout("numbers", |_| Ok(spout::from_iter([[2], [3], [4]]))).fields(["n"]);
     builder
-        .set_shell_bolt("square", "python3", "square.py")
+        .set_shell_bolt("square", ["python3", "-B", "square.py"])
         .fields(["n"])
         .shuffle_grouping("numbers");
     let seen = tap(&mut builder, "square");
@@ -274,5 +278,88 @@ for message in (json.loads(line) for line in sys.stdin if line.strip() not in ("
     for square in [4, 9, 16] {
         assert_eq!(seen.recv_timeout(DEADLINE)?, square);
     }
+    Ok(())
+}
+
+#[test]
+fn a_tuple_that_panics_on_every_replay_ends_a_local_run() -> Result<()> {
+    let mut builder = TopologyBuilder::new("poisoned");
+    builder.set_spout("numbers", |_| Ok(spout::from_iter((0..100).map(|n| [n])))).fields(["n"]);
+    let fragile = builder.set_bolt("fragile", |_| {
+        Ok(bolt::from_fn(|input, _| {
+            assert!(input.get::<i32>("n")? != 13, "unlucky");
+            Ok(())
+        }))
+    });
+    fragile.shuffle_grouping("numbers");
+    let error = builder.build()?.run().unwrap_err().to_string();
+    assert!(
+        error.contains("10 panics: fragile panicked at") && error.ends_with("unlucky"),
+        "{error}"
+    );
+    // Another test's run may be catching signals for now.
+    wait_until("Ctrl-C and SIGTERM to be let go", || {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+        u64::from_str_radix(mask.trim(), 16).unwrap() & (1 << 1 | 1 << 14) == 0
+    });
+    Ok(())
+}
+
+#[test]
+fn a_local_run_ends_with_a_last_tick_for_each_bolt_in_turn() -> Result<()> {
+    struct Sum(u64);
+    impl jstorm::Bolt for Sum {
+        fn execute(&mut self, input: &Tuple, _: &mut Output) -> Result<()> {
+            self.0 += input.get::<u64>(0)?;
+            Ok(())
+        }
+        fn tick(&mut self, out: &mut Output) -> Result<()> {
+            Ok(out.try_emit([std::mem::take(&mut self.0)])?)
+        }
+    }
+    let mut builder = TopologyBuilder::new("last-tick");
+    builder.set_spout("numbers", |_| Ok(spout::from_iter((1..=100).map(|n| [n])))).fields(["n"]);
+    for (id, source) in [("part", "numbers"), ("whole", "part")] {
+        let sum = builder.set_bolt(id, |_| Ok(Sum(0))).parallelism(2).fields(["sum"]);
+        sum.tick_every(10 * DEADLINE).none_grouping(source);
+    }
+    let seen = tap(&mut builder, "whole");
+    let cluster = LocalCluster::start()?;
+    cluster.submit(&builder.build()?)?.wait_timeout(DEADLINE)?;
+    assert_eq!(seen.try_iter().sum::<u64>(), 5050);
+    Ok(())
+}
+
+#[test]
+fn a_time_window_that_misses_ticks_still_moves_with_the_clock() -> Result<()> {
+    const LENGTH: Duration = Duration::from_millis(200);
+    struct Slow;
+    impl jstorm::WindowedBolt for Slow {
+        fn execute(&mut self, window: &Window, out: &mut Output) -> Result<()> {
+            std::thread::sleep(2 * LENGTH);
+            Ok(out.try_emit([window.len()])?)
+        }
+    }
+    let mut builder = TopologyBuilder::new("slow-window");
+    builder.set_spout("one", |_| Ok(spout::from_iter([[1]]))).fields(["n"]);
+    builder
+        .set_windowed_bolt("slow", Windows::sliding_time(LENGTH, LENGTH / 10), |_| Ok(Slow))
+        .fields(["count"])
+        .shuffle_grouping("one");
+    let seen = tap(&mut builder, "slow");
+    let cluster = LocalCluster::start()?;
+    cluster.submit(&builder.build()?)?.wait_timeout(DEADLINE)?;
+    assert_eq!(Vec::from_iter(seen.try_iter()), [1]);
+    Ok(())
+}
+
+#[test]
+fn a_wait_can_time_out() -> Result<()> {
+    let mut builder = TopologyBuilder::new("endless");
+    builder.set_spout("idle", |_| Ok(spout_from_fn(|_| Ok(Next::Wait))));
+    let cluster = LocalCluster::start()?;
+    let waited = cluster.submit(&builder.build()?)?.wait_timeout(Duration::from_millis(10));
+    assert!(waited.unwrap_err().to_string().starts_with("endless has not ended"));
     Ok(())
 }

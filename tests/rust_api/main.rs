@@ -1,20 +1,22 @@
 //! The `jstorm` library as an author uses it.
 
+mod failures;
 mod local_cluster;
 mod outside_crate;
 mod simulated;
+mod values;
 mod windows;
 mod wiring;
 
-use jstorm::{Bolt, Context, Next, Result, Spout, SpoutOutput, bolt};
+use jstorm::{Bolt, Next, Result, Spout, SpoutOutput, TopologyContext, bolt};
 
 /// A bolt that only acks.
-fn sink(_: &Context) -> Result<impl Bolt + use<>> {
+fn sink(_: &TopologyContext) -> Result<impl Bolt + use<>> {
     Ok(bolt::from_fn(|_, _| Ok(())))
 }
 
 /// A spout that emits nothing, for a test that sends in its name.
-fn silent(_: &Context) -> Result<impl Spout + use<>> {
+fn silent(_: &TopologyContext) -> Result<impl Spout + use<>> {
     Ok(spout_from_fn(|_| Ok(Next::Done)))
 }
 

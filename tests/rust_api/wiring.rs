@@ -8,7 +8,7 @@ use crate::windows::Collect;
 use crate::{silent, sink};
 
 fn mistakes(builder: TopologyBuilder) -> Vec<String> {
-    builder.build().unwrap_err().to_string().lines().map(String::from).collect()
+    builder.build().unwrap_err().mistakes().map(String::from).collect()
 }
 
 #[test]
@@ -19,6 +19,7 @@ fn every_mistake_is_reported_with_its_name_and_the_nearest_match() {
     builder.set_bolt("alarm", sink).shuffle_grouping(("lines", "erors"));
     builder.set_bolt("count", sink).fields_grouping("lines", ["Line"]).all_grouping("split");
     builder.set_bolt("split", sink).parallelism(0);
+    builder.set_bolt("total", sink).fields_grouping("lines", [""; 0]);
     assert_eq!(
         mistakes(builder),
         [
@@ -28,6 +29,8 @@ fn every_mistake_is_reported_with_its_name_and_the_nearest_match() {
             r#"bolt "count" reads unknown stream "default" of "split"; declare the fields that "split" emits"#,
             r#"bolt "split" has a duplicate id; rename one of the two"#,
             r#"bolt "split" needs a parallelism from 1 to 100000"#,
+            r#"bolt "total" groups by no field; name one, or use global_grouping"#,
+            r#"bolt "split" would never be called; give it a grouping or tick_every"#,
         ]
     );
 }
@@ -48,4 +51,22 @@ fn windows_that_could_not_work_are_refused() {
         builder.set_windowed_bolt("window", windows, |_| Ok(Collect)).shuffle_grouping("in");
         assert!(matches!(&mistakes(builder)[..], [only] if only.contains(expected)), "{expected}");
     }
+}
+
+#[test]
+fn time_windows_must_fit_the_timeout_together_only_when_they_are_in_a_row() {
+    let second_reads = |source| {
+        let mut builder = TopologyBuilder::new("two-windows");
+        builder.message_timeout(Duration::from_secs(10)).set_spout("in", silent).fields(["n"]);
+        for (id, source) in [("second", source), ("first", "in")] {
+            let windows = Windows::tumbling_time(Duration::from_secs(6));
+            builder
+                .set_windowed_bolt(id, windows, |_| Ok(Collect))
+                .fields(["n"])
+                .all_grouping(source);
+        }
+        builder
+    };
+    assert!(second_reads("in").build().is_ok());
+    assert!(mistakes(second_reads("first"))[0].contains("the 12s that windows hold"));
 }

@@ -8,7 +8,7 @@ use jstorm_thrift::{ClientOptions, DrpcInvocationsClient};
 use serde::{Deserialize, Serialize};
 
 use crate::blocking::Blocking;
-use crate::{Bolt, Context, Output, Result, Tuple, bolt};
+use crate::{Bolt, Output, Result, TopologyContext, Tuple, bolt};
 
 /// The field `return-info`, which is this as JSON, as JStorm's `DRPCSpout` writes it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct ReturnResults {
 
 impl ReturnResults {
     /// Makes the bolt: `builder.set_bolt("return", ReturnResults::new)`.
-    pub fn new(context: &Context) -> Result<Self> {
+    pub fn new(context: &TopologyContext) -> Result<Self> {
         let options = super::worker_options(context.config())?;
         Ok(Self { servers: HashMap::new(), options, runtime: Blocking::new()? })
     }
@@ -62,14 +62,14 @@ impl Bolt for ReturnResults {
 }
 
 /// A bolt that answers what a DRPC spout emits.
-pub(crate) fn function<F: Fn(&str) -> Result<String>>(
-    context: &Context,
-    answer: F,
+pub(crate) fn function<F: FnMut(&str) -> Result<String>>(
+    context: &TopologyContext,
+    mut answer: F,
 ) -> Result<impl Bolt + use<F>> {
-    let (mut results, context) = (ReturnResults::new(context)?, context.clone());
-    Ok(bolt::from_fn(move |input, _| {
+    let mut results = ReturnResults::new(context)?;
+    Ok(bolt::from_fn(move |input, out| {
         let (args, info) = input.values()?;
-        let answer = answer(args).map_err(|error| context.report_error(error));
+        let answer = answer(args).map_err(|error| out.report_error(error));
         results.reply(&parse(info)?, answer.ok().as_deref())
     }))
 }

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::replies::{ReturnInfo, ReturnResults, address};
 use crate::blocking::Blocking;
-use crate::{Context, Next, Result, Spout, SpoutOutput};
+use crate::{Next, Result, Spout, SpoutOutput, TopologyContext};
 
 /// Our server holds a fetch until a call comes. JStorm's answers at once, so it is asked this often.
 const FETCH_GAP: Duration = Duration::from_millis(2);
@@ -34,11 +34,11 @@ struct Fetcher {
     options: ClientOptions,
     calls: mpsc::Sender<Call>,
     active: watch::Receiver<bool>,
-    context: Context,
+    context: TopologyContext,
 }
 
 impl Requests {
-    pub fn new(context: &Context, function: &str) -> Result<Self> {
+    pub fn new(context: &TopologyContext, function: &str) -> Result<Self> {
         let config = context.config();
         let hosts = config
             .get("drpc.servers")
@@ -92,7 +92,17 @@ impl Spout for Requests {
 
     fn deactivate(&mut self) -> Result<()> {
         self.active.send_replace(false);
+        while let Ok((_, call)) = self.calls.try_recv() {
+            self.results.reply(&call, None)?;
+        }
         Ok(())
+    }
+}
+
+impl Drop for Requests {
+    /// The server times out a call that cannot be failed here.
+    fn drop(&mut self) {
+        let _ = self.deactivate();
     }
 }
 
@@ -130,11 +140,18 @@ impl Fetcher {
             *reported = false;
             if request.request_id.is_empty() {
                 sleep_until(asked + FETCH_GAP).await;
-            } else {
-                let info =
-                    ReturnInfo { id: request.request_id, host: self.host.clone(), port: self.port };
-                room.send((request.func_args, info));
+                continue;
             }
+            let id = request.request_id;
+            // The spout may have stopped during the fetch. While this is borrowed it cannot.
+            if let Some(_active) = Some(self.active.borrow()).filter(|active| **active) {
+                room.send((
+                    request.func_args,
+                    ReturnInfo { id, host: self.host.clone(), port: self.port },
+                ));
+                continue;
+            }
+            server.fail_request(&id).await?;
         }
         Ok(())
     }

@@ -2,19 +2,21 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jstorm_common::conf::{Conf, Value};
 use jstorm_thrift::types::{ComponentObject, Grouping, JavaObject, ShellComponent};
-use jstorm_worker::engine::RUST_COMPONENT_CLASS;
+use jstorm_worker::engine::{MESSAGE_TIMEOUT_KEY, RUST_COMPONENT_CLASS};
+use jstorm_worker::multilang::ARGUMENTS_KEY;
 use jstorm_worker::rust::{Components, Factory};
-use jstorm_worker::wiring::{self, Node, suggest};
+use jstorm_worker::wiring::{self, Node};
 use serde::Serialize;
 
-use super::declarer::{BoltDeclarer, SpoutDeclarer};
-use super::{DEFAULT_TIMEOUT, TIMEOUT_KEY, Topology};
+use super::declarer::{BoltDeclarer, SpoutDeclarer, TICK_KEY, TICK_SECS_KEY};
+use super::{Budget, Topology};
 use crate::window::Windowed;
-use crate::{Bolt, Context, Result, Spout, WindowedBolt, Windows, drpc};
+use crate::{Bolt, Result, Spout, TopologyContext, WindowedBolt, Windows, drpc};
 
 /// Wires spouts and bolts into a [`Topology`].
 ///
@@ -22,12 +24,14 @@ use crate::{Bolt, Context, Result, Spout, WindowedBolt, Windows, drpc};
 /// in its worker, and again after a panic. If it fails, the worker ends and is launched anew.
 pub struct TopologyBuilder {
     name: String,
-    conf: Conf,
+    pub(super) conf: Conf,
     resources: Option<PathBuf>,
     pub(super) nodes: Vec<Node>,
     pub(super) components: Components,
     /// Each with the position of its node.
-    windows: Vec<(usize, Windows)>,
+    pub(super) windows: Vec<(usize, Windows)>,
+    /// Set by `build`, for the windowed bolts.
+    pub(super) budget: Arc<OnceLock<Budget>>,
     serves_drpc: bool,
     pub(super) mistakes: Vec<String>,
 }
@@ -46,6 +50,7 @@ impl TopologyBuilder {
             nodes: Vec::new(),
             components: Components::default(),
             windows: Vec::new(),
+            budget: Arc::default(),
             serves_drpc: false,
             mistakes: Vec::new(),
         }
@@ -55,7 +60,7 @@ impl TopologyBuilder {
     pub fn set_spout<S: Spout + 'static>(
         &mut self,
         id: &str,
-        make: impl Fn(&Context) -> Result<S> + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<S> + Send + Sync + 'static,
     ) -> SpoutDeclarer<'_> {
         self.components.factories.insert(id.to_owned(), Factory::of_spout(make));
         SpoutDeclarer(self.add(id, true, rust_object()))
@@ -65,44 +70,57 @@ impl TopologyBuilder {
     pub fn set_bolt<B: Bolt + 'static>(
         &mut self,
         id: &str,
-        make: impl Fn(&Context) -> Result<B> + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<B> + Send + Sync + 'static,
     ) -> BoltDeclarer<'_> {
         self.components.factories.insert(id.to_owned(), Factory::of_bolt(make));
         BoltDeclarer(self.add(id, false, rust_object()))
     }
 
-    /// Adds a bolt that is given its input in windows. Unless the message timeout is set, it is
-    /// lengthened by each time window.
+    /// Adds a bolt that is given its input in windows. Unless the message timeout is set, it
+    /// becomes 30 s more than time windows can hold a tuple.
     pub fn set_windowed_bolt<B: WindowedBolt + 'static>(
         &mut self,
         id: &str,
         windows: Windows,
-        make: impl Fn(&Context) -> Result<B> + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<B> + Send + Sync + 'static,
     ) -> BoltDeclarer<'_> {
         self.windows.push((self.nodes.len(), windows.clone()));
-        self.set_bolt(id, move |context| Windowed::new(make(context)?, windows.clone(), context))
+        let budget = self.budget.clone();
+        self.set_bolt(id, move |context| {
+            let budget = *budget.get().expect("only a topology that was built runs");
+            Windowed::new(make(context)?, windows.clone(), budget, context)
+        })
     }
 
-    /// Adds a multilang spout, run as `command script` in the [resources](Self::resources).
-    pub fn set_shell_spout(&mut self, id: &str, command: &str, script: &str) -> SpoutDeclarer<'_> {
-        SpoutDeclarer(self.add(id, true, shell_object(command, script)))
+    /// Adds a multilang spout. Its command, such as `["python3", "lines.py"]`, runs in the
+    /// [resources](Self::resources).
+    pub fn set_shell_spout(
+        &mut self,
+        id: &str,
+        command: impl IntoIterator<Item = impl Into<String>>,
+    ) -> SpoutDeclarer<'_> {
+        SpoutDeclarer(self.add_shell(id, true, command))
     }
 
-    /// Adds a multilang bolt, run as `command script` in the [resources](Self::resources).
-    pub fn set_shell_bolt(&mut self, id: &str, command: &str, script: &str) -> BoltDeclarer<'_> {
-        BoltDeclarer(self.add(id, false, shell_object(command, script)))
+    /// Adds a multilang bolt, as [`set_shell_spout`](Self::set_shell_spout) does a spout.
+    pub fn set_shell_bolt(
+        &mut self,
+        id: &str,
+        command: impl IntoIterator<Item = impl Into<String>>,
+    ) -> BoltDeclarer<'_> {
+        BoltDeclarer(self.add_shell(id, false, command))
     }
 
-    /// Answers calls of a DRPC function with `answer`, from a bolt whose id is the function's
-    /// name. `Err` fails the call.
-    pub fn set_drpc_function(
+    /// Answers calls of a DRPC function, from a bolt whose id is the function's name. `make` gives
+    /// each task the closure that answers, whose `Err` fails the call.
+    pub fn set_drpc_function<F: FnMut(&str) -> Result<String> + 'static>(
         &mut self,
         function: &str,
-        answer: impl Fn(&str) -> Result<String> + Clone + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<F> + Send + Sync + 'static,
     ) -> BoltDeclarer<'_> {
         let requests = format!("{function}-requests");
         self.set_drpc_spout(&requests, function);
-        let make = move |context: &Context| drpc::function(context, answer.clone());
+        let make = move |context: &TopologyContext| drpc::function(context, make(context)?);
         self.set_bolt(function, make).shuffle_grouping(&*requests)
     }
 
@@ -111,7 +129,7 @@ impl TopologyBuilder {
     pub fn set_drpc_spout(&mut self, id: &str, function: &str) -> SpoutDeclarer<'_> {
         self.serves_drpc = true;
         let function = function.to_owned();
-        let make = move |context: &Context| drpc::Requests::new(context, &function);
+        let make = move |context: &TopologyContext| drpc::Requests::new(context, &function);
         self.set_spout(id, make).fields(["args", "return-info"])
     }
 
@@ -132,17 +150,20 @@ impl TopologyBuilder {
 
     /// Fails trees that stay open this long, rounded up to seconds. The default is 30 s.
     pub fn message_timeout(&mut self, timeout: Duration) -> &mut Self {
-        self.set(TIMEOUT_KEY, timeout.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64)
+        self.set(
+            MESSAGE_TIMEOUT_KEY,
+            timeout.as_millis().div_ceil(1000).min(i32::MAX as u128) as u64,
+        )
     }
 
-    /// Sets one of JStorm's keys, or one of your own for [`Context::config`].
+    /// Sets one of JStorm's keys, or one of your own for [`TopologyContext::config`].
     pub fn set(&mut self, key: &str, value: impl Serialize) -> &mut Self {
         let value = self.setting(key, value);
         self.conf.set(key, value);
         self
     }
 
-    /// Ships a folder with the topology. Components find it at [`Context::resources`].
+    /// Ships a folder with the topology. Components find it at [`TopologyContext::resources`].
     pub fn resources(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.resources = Some(folder.into());
         self
@@ -150,6 +171,7 @@ impl TopologyBuilder {
 
     /// Checks the wiring. Nothing is submitted or started yet.
     pub fn build(mut self) -> Result<Topology, WiringError> {
+        self.check_unfed_bolts();
         self.fit_windows();
         self.check_custom_groupings();
         match wiring::wire(&self.nodes) {
@@ -177,44 +199,36 @@ impl TopologyBuilder {
         self
     }
 
-    fn fit_windows(&mut self) {
-        let times = self.windows.iter().map(|(_, windows)| windows.time_held());
-        let held = times.fold(Duration::ZERO, Duration::saturating_add);
-        if !held.is_zero() && self.conf.get(TIMEOUT_KEY).is_none() {
-            self.message_timeout(held.saturating_add(DEFAULT_TIMEOUT));
+    fn add_shell(
+        &mut self,
+        id: &str,
+        is_spout: bool,
+        command: impl IntoIterator<Item = impl Into<String>>,
+    ) -> &mut Self {
+        let mut words = command.into_iter().map(Into::<String>::into).peekable();
+        if words.peek().is_none() {
+            self.mistakes.push(format!("component {id:?} has an empty command; name a program"));
         }
-        let timeout = self.conf.secs(TIMEOUT_KEY).ok().flatten().unwrap_or(DEFAULT_TIMEOUT);
-        for (position, windows) in &self.windows {
-            let node = &self.nodes[*position];
-            let mut problems = Vec::from_iter(windows.problem().map(str::to_owned));
-            if node.conf.contains_key(super::declarer::TICK_KEY) {
-                problems.push("has windows, which set its ticks; remove tick_every".to_owned());
-            }
-            if windows.time_held() >= timeout {
-                problems.push(format!(
-                    "has a window that outlasts the message timeout of {timeout:?}; raise that"
-                ));
-            }
-            for input in &node.inputs {
-                let sources = self.nodes.iter().filter(|source| source.id == input.component);
-                let stream = sources
-                    .flat_map(|source| &source.streams)
-                    .find(|(name, _)| *name == input.stream);
-                if let (Some(key), Some((_, fields))) = (windows.split_field(), stream)
-                    && !fields.iter().any(|field| field == key)
-                {
-                    let advice = suggest(key, fields);
-                    problems.push(format!(
-                        "splits by unknown field {key:?} of {:?}; {advice}",
-                        input.component
-                    ));
-                }
-            }
-            self.mistakes
-                .extend(problems.iter().map(|problem| format!("bolt {:?} {problem}", node.id)));
-            let tick = i64::try_from(windows.tick().as_millis()).unwrap_or(i64::MAX);
-            self.nodes[*position].conf.set(super::declarer::TICK_KEY, tick);
+        self.add(
+            id,
+            is_spout,
+            ComponentObject::Shell(ShellComponent::new(words.next(), words.next())),
+        );
+        if words.peek().is_some() {
+            let node = self.nodes.last_mut().expect("it was just added");
+            node.conf.set(ARGUMENTS_KEY, Vec::from_iter(words));
         }
+        self
+    }
+
+    fn check_unfed_bolts(&mut self) {
+        let unfed = |node: &&Node| {
+            let ticks = node.conf.contains_key(TICK_KEY) || node.conf.contains_key(TICK_SECS_KEY);
+            !node.is_spout && node.inputs.is_empty() && !ticks
+        };
+        self.mistakes.extend(self.nodes.iter().filter(unfed).map(|node| {
+            format!("bolt {:?} would never be called; give it a grouping or tick_every", node.id)
+        }));
     }
 
     fn check_custom_groupings(&mut self) {
@@ -244,10 +258,6 @@ fn rust_object() -> ComponentObject {
     ComponentObject::JavaObject(rust_marker())
 }
 
-fn shell_object(command: &str, script: &str) -> ComponentObject {
-    ComponentObject::Shell(ShellComponent::new(command.to_owned(), script.to_owned()))
-}
-
 impl fmt::Debug for TopologyBuilder {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ids: Vec<_> = self.nodes.iter().map(|node| &node.id).collect();
@@ -255,6 +265,13 @@ impl fmt::Debug for TopologyBuilder {
             .field("name", &self.name)
             .field("components", &ids)
             .finish_non_exhaustive()
+    }
+}
+
+impl WiringError {
+    /// Each mistake's message.
+    pub fn mistakes(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(String::as_str)
     }
 }
 

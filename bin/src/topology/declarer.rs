@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jstorm_thrift::types::{Grouping, NullStruct};
-use jstorm_worker::rust::DEFAULT_STREAM;
-use jstorm_worker::tuple::Chooser;
+use jstorm_worker::tuple::{Chooser, DEFAULT_STREAM};
 use jstorm_worker::wiring::{Input, Node};
 use serde::Serialize;
 
@@ -13,6 +12,7 @@ use super::builder::{TopologyBuilder, rust_marker};
 use crate::Tuple;
 
 pub(super) const TICK_KEY: &str = "topology.tick.tuple.freq.ms";
+pub(super) const TICK_SECS_KEY: &str = "topology.tick.tuple.freq.secs";
 
 /// Describes the spout that was just added.
 #[derive(Debug)]
@@ -121,14 +121,18 @@ impl BoltDeclarer<'_> {
 
     /// Gives tuples that agree on `fields` to one task: the one that Java or Python would pick.
     pub fn fields_grouping<'s>(
-        self,
+        mut self,
         source: impl Into<StreamId<'s>>,
         fields: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.subscribe(
-            source.into(),
-            Grouping::Fields(fields.into_iter().map(Into::into).collect()),
-        )
+        let fields: Vec<_> = fields.into_iter().map(Into::into).collect();
+        if fields.is_empty() {
+            let id = self.node().id.clone();
+            self.0
+                .mistakes
+                .push(format!("bolt {id:?} groups by no field; name one, or use global_grouping"));
+        }
+        self.subscribe(source.into(), Grouping::Fields(fields))
     }
 
     /// Gives every tuple to the first task.

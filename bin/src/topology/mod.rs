@@ -2,10 +2,10 @@
 
 mod builder;
 mod declarer;
+mod window_fit;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{env, fmt, process};
 
 use anyhow::{Context, Result, anyhow};
@@ -18,10 +18,9 @@ use jstorm_worker::rust::{Components, Simulation};
 
 pub use self::builder::{TopologyBuilder, WiringError};
 pub use self::declarer::{BoltDeclarer, SpoutDeclarer, StreamId};
+pub(crate) use self::window_fit::Budget;
 use crate::blocking::{Blocking, outside_runtime};
 
-pub(crate) const TIMEOUT_KEY: &str = "topology.message.timeout.secs";
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Where the program is among the topology's resources.
 const PROGRAM_FOLDER: &str = "jstorm-program";
 
@@ -43,7 +42,7 @@ impl Topology {
     /// |---|---|
     /// | `jstorm submit PROGRAM` | Hands the topology over, and exits. |
     /// | A supervisor | Serves as a worker, and exits when that is stopped. |
-    /// | Anything else | Runs on a local cluster. Returns once every spout is [done](crate::Next::Done) and every tuple processed, or a component cannot start. Ctrl-C cleans up and exits. |
+    /// | Anything else | Runs on a local cluster. Returns once every spout is [done](crate::Next::Done) and every tuple processed, or with an error if a component cannot start or a task has panicked ten times. Ctrl-C cleans up and exits. |
     ///
     /// A worker gets the arguments that the program was submitted with, and nothing else of its
     /// environment. So `main` must build the topology from its arguments alone, and leave opening

@@ -8,6 +8,9 @@ use super::graph::Component;
 use super::ledger::OPEN_TREES_MAX;
 use super::plan::Plan;
 
+pub const MESSAGE_TIMEOUT_KEY: &str = "topology.message.timeout.secs";
+pub const MESSAGE_TIMEOUT_DEFAULT: Duration = Duration::from_secs(30);
+
 #[derive(Debug, Clone)]
 pub struct TaskSettings {
     pub acking: bool,
@@ -42,7 +45,8 @@ impl TaskSettings {
         Ok(Self {
             acking,
             message_timeout: conf
-                .secs_or("topology.message.timeout.secs", 30)?
+                .secs(MESSAGE_TIMEOUT_KEY)?
+                .unwrap_or(MESSAGE_TIMEOUT_DEFAULT)
                 .max(Duration::from_secs(1)),
             pending_max,
             single_thread: conf.bool_or("spout.single.thread", false)? || pending == Some(1),

@@ -189,6 +189,12 @@ impl Task {
         self.inbox.main.notify_one();
     }
 
+    /// Brings a bolt's next tick forward.
+    pub fn tick_now(&self) {
+        self.turns.lock().tick_at(std::time::Instant::now());
+        self.wake();
+    }
+
     /// Replaces the back-off after the spout's current round with `pause`. A wake or a fail ends it.
     pub fn rest(&self, pause: Duration) {
         self.turns.lock().rest = Some(pause);

@@ -115,6 +115,10 @@ impl Turns {
         &self.settings
     }
 
+    pub fn tick_at(&mut self, time: Instant) {
+        self.next_tick = Some(time);
+    }
+
     pub fn configure(&mut self, settings: TaskSettings, mail: &mut Mail) {
         if settings.tick != self.settings.tick {
             self.next_tick = None;

@@ -26,7 +26,7 @@ impl Counter {
     }
 
     /// For a total that is kept elsewhere.
-    pub fn set(&self, total: i64) {
+    pub(crate) fn set(&self, total: i64) {
         self.0.store(total, Relaxed);
     }
 

@@ -29,8 +29,8 @@ use anyhow::anyhow;
 use jstorm_common::launch::Launch;
 
 use self::fault::Fault;
-pub use crate::tuple::DEFAULT_STREAM;
 use crate::engine::{Executor, Host, Severity, Task};
+pub use crate::tuple::DEFAULT_STREAM;
 use crate::tuple::Rescuer;
 
 /// In a component's conf: the arguments after the two words that a `ShellComponent` holds.

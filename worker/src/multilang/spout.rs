@@ -15,7 +15,7 @@ use super::message::{Command, Message};
 use super::output::{Output, stream_of};
 use super::program::Program;
 use super::session::Session;
-use crate::engine::{Event, Polled, Root, Turn};
+use crate::engine::{Event, Polled, Root, Round, Turn};
 use crate::metrics::Counter;
 use crate::tuple::Anchor;
 
@@ -133,26 +133,15 @@ impl Spout<'_> {
         hits: u32,
         patience: u32,
     ) -> Result<Polled, Fault> {
-        let opened_max = self.output.emitter.opened() + roots as u64;
+        let mut round = Round::new(self.output.emitter.opened(), roots, hits, patience);
         let deadline = Instant::now() + ROUND_TIME_MAX;
-        let (mut polled, mut misses) = (Polled::default(), 0);
         loop {
-            if !self.order(session, "next", "")? {
-                misses += 1;
-            } else {
-                if polled.hits == 0 {
-                    polled.misses_before_hit = misses;
-                }
-                (polled.hits, misses) = (polled.hits + 1, 0);
-            }
+            let emitted = self.order(session, "next", "")?;
+            let goes_on = round.goes_on(emitted, self.output.emitter.opened());
             let overdue = Instant::now() >= deadline;
-            polled.ran_dry = misses > patience || (overdue && polled.hits == 0);
-            if polled.ran_dry
-                || overdue
-                || polled.hits >= hits
-                || self.output.emitter.opened() >= opened_max
-            {
-                return Ok(polled);
+            round.polled.ran_dry |= overdue && round.polled.hits == 0;
+            if overdue || !goes_on {
+                return Ok(round.polled);
             }
         }
     }

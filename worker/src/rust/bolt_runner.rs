@@ -10,12 +10,11 @@ use jstorm_common::cluster::TaskId;
 
 use super::bolt::Bolt;
 use super::components::Make;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::driver::Runner;
 use super::output::{Fate, Output, Tally};
 use super::sender::Sender;
 use super::site::Site;
-use crate::engine::Severity;
 use crate::tuple::{Record, Records, Schema, StreamRef, Tuple};
 
 pub(super) struct BoltRunner<B> {
@@ -34,7 +33,7 @@ struct Inputs {
 }
 
 impl<B> BoltRunner<B> {
-    pub fn new(make: Make<B>, context: &Context, sender: Sender) -> Self {
+    pub fn new(make: Make<B>, context: &TopologyContext, sender: Sender) -> Self {
         let (site, out) = (context.site.clone(), Output::new(sender));
         Self {
             make,
@@ -49,19 +48,17 @@ impl<B: Bolt> Runner for BoltRunner<B> {
         &mut self.inputs.out.sender
     }
 
-    fn open(&mut self, context: &Context) -> Result<()> {
+    fn open(&mut self, context: &TopologyContext) -> Result<()> {
         self.bolt = Some((self.make)(context)?);
         Ok(())
     }
 
     fn discard(&mut self) {
-        let Inputs { site, out, .. } = &mut self.inputs;
-        fail_input(out);
-        out.anchor.clear();
-        if std::mem::take(&mut out.held) > 0 {
-            site.tuples_lost();
-        }
+        let out = &mut self.inputs.out;
+        out.tallies[out.input].failed += 1;
+        out.abandon_call();
         self.bolt = None;
+        out.fail_dropped();
     }
 
     fn close(&mut self) -> Result<()> {
@@ -80,8 +77,9 @@ impl<B: Bolt> Runner for BoltRunner<B> {
         let (schemas, attention) = (&schemas[streams.clone()], site.attention());
         for record in records {
             let Ok(record) = record else {
-                site.report(Severity::Error, format!("task {source} sent a damaged batch"));
-                return site.tuples_lost();
+                out.report_error(format_args!("task {source} sent a damaged batch"));
+                site.tuples_lost();
+                break;
             };
             out.anchor.load(&record);
             out.fate = Fate::Done;
@@ -100,22 +98,25 @@ impl<B: Bolt> Runner for BoltRunner<B> {
                 }
                 result => {
                     fail_input(out);
-                    report(&**site, result);
+                    report(out, result);
                 }
             }
             if attention.load(Ordering::Relaxed) {
-                return;
+                break;
             }
         }
+        fail_dropped(out);
     }
 
     fn tick(&mut self) {
         let bolt = self.bolt.as_mut().expect("the driver has opened the bolt");
-        let Inputs { site, out, .. } = &mut self.inputs;
+        let out = &mut self.inputs.out;
         out.anchor.clear();
-        out.input = 0;
+        (out.input, out.fate) = (0, Fate::Done);
         let result = bolt.tick(out);
-        report(&**site, out.sender.verdict(result));
+        let result = out.sender.verdict(result);
+        report(out, result);
+        fail_dropped(out);
     }
 
     fn held(&self) -> u64 {
@@ -162,8 +163,14 @@ fn fail_input(out: &mut Output) {
     out.tallies[out.input].failed += 1;
 }
 
-fn report(site: &dyn Site, result: Result<()>) {
+fn fail_dropped(out: &mut Output) {
+    if out.fail_dropped() {
+        out.report_error("a Held was dropped, so its tuple is replayed; give each to ack or fail");
+    }
+}
+
+fn report(out: &Output, result: Result<()>) {
     if let Err(error) = result {
-        site.report(Severity::Error, format!("{error:#}"));
+        out.report_error(error);
     }
 }

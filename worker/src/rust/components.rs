@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::bolt::Bolt;
 use super::bolt_runner::BoltRunner;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::driver::Runner;
 use super::progress::Progress;
 use super::sender::Sender;
@@ -29,12 +29,12 @@ pub struct Components {
 #[derive(Clone)]
 pub struct Factory(pub(super) Arc<MakeRunner>);
 
-type MakeRunner = dyn Fn(&Context, Sender) -> Result<Box<dyn Runner>> + Send + Sync;
-pub(super) type Make<T> = Arc<dyn Fn(&Context) -> Result<T> + Send + Sync>;
+type MakeRunner = dyn Fn(&TopologyContext, Sender) -> Result<Box<dyn Runner>> + Send + Sync;
+pub(super) type Make<T> = Arc<dyn Fn(&TopologyContext) -> Result<T> + Send + Sync>;
 
 impl Factory {
     pub fn of_spout<S: Spout + 'static>(
-        make: impl Fn(&Context) -> Result<S> + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<S> + Send + Sync + 'static,
     ) -> Self {
         let make: Make<S> = Arc::new(make);
         Self(Arc::new(move |context, sender| {
@@ -43,7 +43,7 @@ impl Factory {
     }
 
     pub fn of_bolt<B: Bolt + 'static>(
-        make: impl Fn(&Context) -> Result<B> + Send + Sync + 'static,
+        make: impl Fn(&TopologyContext) -> Result<B> + Send + Sync + 'static,
     ) -> Self {
         let make: Make<B> = Arc::new(make);
         Self(Arc::new(move |context, sender| {

@@ -17,7 +17,7 @@ use crate::metrics::{Counter, Gauge, Histogram, USER_GROUP};
 
 /// A task's place in its topology, as it is when the component is made. Clone it to keep it.
 #[derive(Clone)]
-pub struct Context {
+pub struct TopologyContext {
     pub(super) site: Arc<dyn Site>,
     pub(super) plan: Arc<Plan>,
     pub(super) task: TaskId,
@@ -25,11 +25,11 @@ pub struct Context {
     pub(super) config: Config,
     pub(super) clock: Clock,
     pub(super) resources: PathBuf,
-    /// The component has asked for its number of tasks.
+    /// The component has asked for its share among its tasks.
     pub(super) counts_tasks: Arc<AtomicBool>,
 }
 
-impl Context {
+impl TopologyContext {
     /// The id that nimbus gave this run of the topology.
     pub fn topology_id(&self) -> &str {
         &self.plan.topology_id
@@ -46,7 +46,9 @@ impl Context {
     }
 
     /// The task's position among its component's tasks, from 0: its share of a partitioned source.
+    /// Asking has the same effect as asking for [`task_count`](Self::task_count).
     pub fn task_index(&self) -> usize {
+        self.counts_tasks.store(true, Ordering::Relaxed);
         self.plan.tasks_of(&self.component).partition_point(|&task| task < self.task)
     }
 
@@ -110,9 +112,9 @@ impl Context {
     }
 }
 
-impl fmt::Debug for Context {
+impl fmt::Debug for TopologyContext {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = out.debug_struct("Context");
+        let mut out = out.debug_struct("TopologyContext");
         out.field("component", &self.component).field("task", &self.task).finish_non_exhaustive()
     }
 }

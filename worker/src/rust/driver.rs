@@ -10,7 +10,7 @@ use jstorm_common::cluster::TaskId;
 
 use super::components::Components;
 use super::config::Config;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::panics::caught;
 use super::sender::Sender;
 use super::site::Site;
@@ -29,11 +29,15 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 pub(super) trait Runner {
     fn sender(&mut self) -> &mut Sender;
     /// Makes the user's component.
-    fn open(&mut self, context: &Context) -> Result<()>;
+    fn open(&mut self, context: &TopologyContext) -> Result<()>;
     /// Gives up what the component was doing, and drops it.
     fn discard(&mut self);
     fn close(&mut self) -> Result<()>;
     fn publish_counts(&mut self);
+    /// Follows the plan that its sender has just been given.
+    fn replan(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Executes tuples until none is left or the engine asks for attention.
     fn execute(&mut self, _source: TaskId, _records: &mut Records<'_>) {}
@@ -55,17 +59,21 @@ pub(super) trait Runner {
 }
 
 pub(super) struct Driver {
-    context: Context,
+    context: TopologyContext,
     site: Arc<dyn Site>,
     runner: Box<dyn Runner>,
     polled: Polled,
     executed: u64,
+    /// The ticks so far.
+    pub ticks: u64,
+    /// Tuples have been executed since the last tick.
+    pub owes_tick: bool,
     last_panic: Option<(Instant, Duration)>,
 }
 
 impl Driver {
     /// Prepares the task's output. No user code runs before [`Driver::open`].
-    pub fn new(context: Context, components: &Components) -> Result<Self> {
+    pub fn new(context: TopologyContext, components: &Components) -> Result<Self> {
         let factory = components.factories.get(&context.component).with_context(|| {
             format!(
                 "this program has no Rust component {:?}; submit it with `jstorm submit`, and \
@@ -75,7 +83,16 @@ impl Driver {
         })?;
         let sender = Sender::new(&context, components.groupings.clone())?;
         let (runner, site) = (factory.0(&context, sender)?, context.site.clone());
-        Ok(Self { context, site, runner, polled: Polled::default(), executed: 0, last_panic: None })
+        Ok(Self {
+            context,
+            site,
+            runner,
+            polled: Polled::default(),
+            executed: 0,
+            ticks: 0,
+            owes_tick: false,
+            last_panic: None,
+        })
     }
 
     pub fn rescuer(&mut self) -> Rescuer {
@@ -108,7 +125,10 @@ impl Driver {
     pub fn handle(&mut self, event: Event) -> ControlFlow<()> {
         match event {
             Event::Tuples(batch) => self.execute(&batch)?,
-            Event::Tick => self.guarded(|runner| runner.tick())?,
+            Event::Tick => {
+                (self.ticks, self.owes_tick) = (self.ticks + 1, false);
+                self.guarded(|runner| runner.tick())?;
+            }
             Event::Flush => self.runner.sender().emitter.flush(),
             Event::Replan(plan) => self.replan(plan)?,
             Event::Activate => self.guarded(|runner| runner.set_active(true))?,
@@ -136,6 +156,7 @@ impl Driver {
         };
         let mut records = Records::new(bytes);
         loop {
+            self.owes_tick = true;
             self.guarded(|runner| runner.execute(batch.source, &mut records))?;
             if records.is_empty() {
                 self.executed += u64::from(batch.count);
@@ -159,7 +180,8 @@ impl Driver {
         let sender = self.runner.sender();
         let rerouted = sender.emitter.replan(&plan);
         (sender.plan, self.context.plan) = (plan.clone(), plan);
-        self.end_on(rerouted)?;
+        let followed = rerouted.and_then(|()| self.runner.replan());
+        self.end_on(followed)?;
         if reshared {
             self.close();
             let _ = caught(&self.site, || self.runner.discard());
@@ -185,14 +207,15 @@ impl Driver {
             Ok(result) => return Continue(result),
             Err(panic) => panic,
         };
-        self.site.report(Severity::Grave, format!("{} {panic}", self.context.component));
+        let panic = format!("{} {panic}", self.context.component);
+        self.site.report(Severity::Grave, panic.clone());
         let _ = caught(&self.site, || self.runner.discard());
         self.runner.sender().refusal = None;
         self.runner.sender().emitter.flush();
         let recent = self.last_panic.filter(|(at, _)| at.elapsed() < HEALTHY_AFTER);
         let pause = recent.map_or(COOL_DOWN_MIN, |(_, pause)| COOL_DOWN_MAX.min(pause * 2));
         self.last_panic = Some((Instant::now(), pause));
-        self.site.cool_down(pause);
+        self.site.cool_down(pause, &panic);
         self.open()?;
         Continue(T::default())
     }

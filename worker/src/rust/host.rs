@@ -14,7 +14,7 @@ use jstorm_common::launch::Launch;
 use super::clock::Clock;
 use super::components::Components;
 use super::config::Config;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::driver::Driver;
 use super::panics::caught;
 use super::progress::Progress;
@@ -64,7 +64,7 @@ impl Host for RustHost {
 fn run(site: &Arc<Live>, components: &Components, resources: PathBuf) -> anyhow::Result<()> {
     let (task, plan) = (&site.task, site.task.plan());
     let component = plan.component_of(task.id()).context("the task has no component")?;
-    let context = Context {
+    let context = TopologyContext {
         site: site.clone(),
         task: task.id(),
         component: component.name.clone(),
@@ -78,10 +78,14 @@ fn run(site: &Arc<Live>, components: &Components, resources: PathBuf) -> anyhow:
     let rescuer = Arc::new(driver.rescuer());
     task.attach(Box::new(Remote { rescuer: Arc::downgrade(&rescuer), site: Arc::downgrade(site) }));
     let mut flow = driver.open();
-    let mut finished = 0;
+    let (mut finished, mut ticks, has_ticks) = (0, 0, task.settings().tick.is_some());
     while flow == ControlFlow::Continue(()) {
         let turn = driver.turn();
         if let Some(progress) = site.progress.as_ref().filter(|_| !turn.dirty) {
+            if has_ticks {
+                let ticked = std::mem::replace(&mut ticks, driver.ticks) != ticks;
+                progress.note_ticks(task, ticked, driver.owes_tick);
+            }
             progress.add(std::mem::replace(&mut finished, driver.finished_inputs()) - finished);
             if driver.is_exhausted() {
                 progress.exhaust(task.id(), &task.plan());
@@ -179,7 +183,8 @@ impl Site for Live {
         self.task.metrics()
     }
 
-    fn cool_down(&self, pause: Duration) {
+    fn cool_down(&self, pause: Duration, panic: &str) {
+        self.progress.iter().for_each(|progress| progress.note_panic(self.task.id(), panic));
         thread::sleep(pause);
     }
 }

@@ -1,11 +1,13 @@
 //! What a bolt emits, holds and acks through.
 #![warn(missing_docs)]
 
+use std::sync::Arc;
 use std::{fmt, mem};
 
 use jstorm_common::cluster::TaskId;
 
-use super::sender::Sender;
+use super::held::{Dropped, Held};
+use super::sender::{EmitError, Found, Sender};
 use crate::metrics::{Counter, Registry};
 use crate::tuple::{Anchor, Values};
 
@@ -13,7 +15,8 @@ use crate::tuple::{Anchor, Values};
 /// spout hears `ack` only once that has been processed too.
 ///
 /// An emit that does not suit its stream, such as one with too few fields, is not sent. It makes
-/// the call count as having returned an error.
+/// the call count as having returned an error: its anchors fail, and so does what the call acks
+/// from then on. To handle that yourself, use [`try_emit`](Self::try_emit).
 pub struct Output {
     pub(super) sender: Sender,
     /// What emits are anchored to.
@@ -24,6 +27,9 @@ pub struct Output {
     pub(super) tallies: Vec<Tally>,
     /// How many `Held`s are neither acked nor failed.
     pub(super) held: u64,
+    dropped: Arc<Dropped>,
+    /// The anchors that `anchor` stands in for. They are kept here so that a panic finds them.
+    outer: Vec<Anchor>,
 }
 
 /// What the bolt has done with its input.
@@ -43,28 +49,28 @@ pub(super) struct Tally {
     counters: [Counter; 3],
 }
 
-/// Keeps an input's tree open past `execute`, until it is given to [`Output::ack`] or
-/// [`Output::fail`] in the same task. If it is dropped, the tree times out and is replayed.
-#[derive(Debug)]
-#[must_use = "the tuple is replayed after the message timeout unless this is acked"]
-pub struct Held {
-    anchor: Anchor,
-    input: usize,
-}
-
 /// One of a bolt's streams, from [`Output::stream`].
 #[derive(Debug)]
 #[must_use = "nothing is sent until `emit`"]
 pub struct StreamOutput<'a> {
     out: &'a mut Output,
-    stream: Option<usize>,
+    stream: Found,
     direct: Option<TaskId>,
 }
 
 impl Output {
     pub(super) fn new(sender: Sender) -> Self {
         let tallies = vec![Tally::default()];
-        Self { sender, anchor: Anchor::default(), input: 0, fate: Fate::Done, tallies, held: 0 }
+        Self {
+            sender,
+            anchor: Anchor::default(),
+            input: 0,
+            fate: Fate::Done,
+            tallies,
+            held: 0,
+            dropped: Arc::default(),
+            outer: Vec::new(),
+        }
     }
 
     /// Emits on the default stream: `out.emit((word, count))`, or `out.emit([word])` for one
@@ -73,6 +79,13 @@ impl Output {
     pub fn emit(&mut self, values: impl Values) {
         let stream = self.sender.find_default();
         StreamOutput { out: self, stream, direct: None }.emit(values);
+    }
+
+    /// As [`emit`](Self::emit), but a refusal is returned and has no other effect.
+    #[inline]
+    pub fn try_emit(&mut self, values: impl Values) -> Result<(), EmitError> {
+        let stream = self.sender.find_default();
+        StreamOutput { out: self, stream, direct: None }.try_emit(values)
     }
 
     /// Chooses a named stream: `out.stream("errors").emit([line])`.
@@ -93,22 +106,22 @@ impl Output {
             self.fate = Fate::Held;
         }
         self.held += 1;
-        Held { anchor: self.sender.emitter.fork(&mut self.anchor), input: self.input }
+        Held::new(self.sender.emitter.fork(&mut self.anchor), self.input, &self.dropped)
     }
 
     /// Says that a held input has been processed.
     pub fn ack(&mut self, held: Held) {
-        self.sender.emitter.ack(&held.anchor);
-        self.release(&held).acked += 1;
+        self.settle(held.release(), self.sender.refusal.is_none());
     }
 
     /// Has a held input replayed.
     pub fn fail(&mut self, held: Held) {
-        self.sender.emitter.fail(&held.anchor);
-        self.release(&held).failed += 1;
+        self.settle(held.release(), false);
     }
 
-    /// Has the input being executed replayed, without storing an error as `Err` would.
+    /// Has the input being executed replayed, without storing an error as `Err` would. Inside
+    /// [`with_anchors`](Self::with_anchors) those inputs are replayed too, and in a windowed bolt
+    /// the whole window is.
     pub fn fail_input(&mut self) {
         self.fate = Fate::Failed;
     }
@@ -130,28 +143,66 @@ impl Output {
         self.anchored_to(Anchor::default(), emit)
     }
 
-    /// `result`, unless an emit has been refused since the last verdict.
-    #[doc(hidden)]
-    pub fn verdict(&mut self, result: anyhow::Result<()>) -> anyhow::Result<()> {
-        self.sender.verdict(result)
+    /// Logs a problem and stores it as a task error, without failing any tuple.
+    pub fn report_error(&self, error: impl fmt::Display) {
+        self.sender.report(error);
+    }
+
+    /// Fails the `Held`s that have been dropped. Tells whether any was in a tree.
+    pub(super) fn fail_dropped(&mut self) -> bool {
+        let dropped = self.dropped.take();
+        let tracked = dropped.iter().any(|(anchor, _)| anchor.is_tracked());
+        dropped.into_iter().for_each(|input| self.settle(input, false));
+        tracked
+    }
+
+    /// Fails every anchor of a call that has panicked.
+    pub(super) fn abandon_call(&mut self) {
+        for anchor in self.outer.drain(..).chain([mem::take(&mut self.anchor)]) {
+            self.sender.emitter.fail(&anchor);
+        }
     }
 
     fn anchored_to<R>(&mut self, anchor: Anchor, emit: impl FnOnce(&mut Self) -> R) -> R {
-        // Counted as held, so that a panic in `emit` has the trees of both anchors replayed.
-        self.held += 1;
-        let outer = mem::replace(&mut self.anchor, anchor);
+        let (depth, failed_before) = (self.outer.len(), self.fate == Fate::Failed);
+        self.outer.push(mem::replace(&mut self.anchor, anchor));
         let result = emit(self);
+        // Anything deeper is left from a panic that the bolt has caught, and will time out.
+        let outer = self.outer.drain(depth..).next().expect("it was pushed above");
         let inner = mem::replace(&mut self.anchor, outer);
-        self.sender.emitter.ack(&inner);
-        self.held = self.held.saturating_sub(1);
+        if self.sender.refusal.is_some() || (self.fate == Fate::Failed && !failed_before) {
+            self.sender.emitter.fail(&inner);
+        } else {
+            self.sender.emitter.ack(&inner);
+        }
         result
     }
 
-    fn release(&mut self, held: &Held) -> &mut Tally {
+    fn settle(&mut self, (anchor, input): (Anchor, usize), acked: bool) {
         self.held = self.held.saturating_sub(1);
-        let input = if held.input < self.tallies.len() { held.input } else { 0 };
-        &mut self.tallies[input]
+        let input = if input < self.tallies.len() { input } else { 0 };
+        if acked {
+            self.sender.emitter.ack(&anchor);
+            self.tallies[input].acked += 1;
+        } else {
+            self.sender.emitter.fail(&anchor);
+            self.tallies[input].failed += 1;
+        }
     }
+}
+
+/// Runs `work` as a call of its own whose inputs are `held`, and tells whether it went well. The
+/// input being executed has no part in it. An error is stored.
+pub fn attempt<'a>(
+    out: &mut Output,
+    held: impl IntoIterator<Item = &'a mut Held>,
+    work: impl FnOnce(&mut Output) -> anyhow::Result<()>,
+) -> bool {
+    let fate = mem::replace(&mut out.fate, Fate::Done);
+    let joined = out.sender.emitter.join(held.into_iter().map(|held| &mut held.anchor));
+    let result = out.anchored_to(joined, work);
+    let failed = mem::replace(&mut out.fate, fate) == Fate::Failed;
+    out.sender.verdict(result).map_err(|error| out.report_error(error)).is_ok() && !failed
 }
 
 impl StreamOutput<'_> {
@@ -164,12 +215,19 @@ impl StreamOutput<'_> {
     /// As [`Output::emit`].
     #[inline]
     pub fn emit(self, values: impl Values) {
-        let Self { out: Output { sender, anchor, .. }, stream: Some(stream), direct } = self else {
-            return;
-        };
-        sender.checked(stream, direct, values.field_count(), |emitter, stream| {
+        let Self { out, stream, direct } = self;
+        if let Err(error) = (StreamOutput { out: &mut *out, stream, direct }).try_emit(values) {
+            out.sender.spoil(error);
+        }
+    }
+
+    /// As [`Output::try_emit`].
+    #[inline]
+    pub fn try_emit(self, values: impl Values) -> Result<(), EmitError> {
+        let Self { out: Output { sender, anchor, .. }, stream, direct } = self;
+        sender.checked(stream?, direct, values.field_count(), |emitter, stream| {
             emitter.emit(stream, direct, anchor, &values)
-        });
+        })
     }
 }
 

@@ -17,5 +17,5 @@ pub(super) trait Site: Outlet {
     fn tuples_lost(&self);
     fn metrics(&self) -> &Registry;
     /// Holds the task up before a component that panicked is made again.
-    fn cool_down(&self, pause: Duration);
+    fn cool_down(&self, pause: Duration, panic: &str);
 }

@@ -11,7 +11,7 @@ use super::spout_output::SpoutOutput;
 /// need not be `Send`.
 ///
 /// If a method panics, the panic is stored as a task error and the instance is replaced by a new
-/// one, which hears nothing of the old one's ids. It resumes as it would after a crash.
+/// one. That hears no `ack` for the old one's ids, but does hear `fail`, so that it can replay them.
 pub trait Spout {
     /// What the spout knows a tuple by. It is kept in this task, handed back to `ack` or `fail`
     /// and never sent, so it can be anything, the record itself included.
@@ -20,7 +20,8 @@ pub trait Spout {
     /// Emits whatever is ready, usually one tuple, and says when to be called again.
     ///
     /// It may block, and what it has emitted still leaves, but `ack`, `fail` and `close` wait
-    /// for it. After `Err`, which is stored as a task error, it rests for up to a second.
+    /// for it. After `Err`, which is stored as a task error, it rests: for a millisecond at
+    /// first, and up to a second while errors go on.
     fn next_tuple(&mut self, out: &mut SpoutOutput<Self::Id>) -> Result<Next>;
 
     /// The tuple and everything anchored to it have been processed.
@@ -59,11 +60,40 @@ pub trait Spout {
 pub enum Next {
     /// At once. Calls that emit nothing are spaced out, to at most 10 ms.
     Continue,
-    /// When its [waker](super::Context::waker) is woken, or after an ack or a fail.
+    /// When its [waker](super::TopologyContext::waker) is woken, or after an ack or a fail.
     Wait,
     /// After this long, or when its waker is woken or a tuple fails.
     After(Duration),
     /// Only after a fail, since the source has ended. A local run ends once every spout has
     /// said this and all tuples are processed.
     Done,
+}
+
+impl<S: Spout + ?Sized> Spout for Box<S> {
+    type Id = S::Id;
+
+    #[inline]
+    fn next_tuple(&mut self, out: &mut SpoutOutput<S::Id>) -> Result<Next> {
+        (**self).next_tuple(out)
+    }
+
+    fn ack(&mut self, id: S::Id) -> Result<()> {
+        (**self).ack(id)
+    }
+
+    fn fail(&mut self, id: S::Id) -> Result<()> {
+        (**self).fail(id)
+    }
+
+    fn activate(&mut self) -> Result<()> {
+        (**self).activate()
+    }
+
+    fn deactivate(&mut self) -> Result<()> {
+        (**self).deactivate()
+    }
+
+    fn close(&mut self) -> Result<()> {
+        (**self).close()
+    }
 }

@@ -6,31 +6,34 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::components::Make;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::driver::Runner;
 use super::output::Tally;
 use super::sender::Sender;
 use super::spout::{Next, Spout};
 use super::spout_output::SpoutOutput;
-use crate::engine::{Outcome, Polled};
+use crate::engine::{Outcome, Polled, Round};
 
-const REST_AFTER_ERROR: Duration = Duration::from_secs(1);
+/// The rest after an error doubles from the first to the second of these, while errors go on.
+const REST_MIN: Duration = Duration::from_millis(1);
+const REST_MAX: Duration = Duration::from_secs(1);
 /// Stands for no limit, and is safe to add to a clock.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub(super) struct SpoutRunner<S: Spout> {
     make: Make<S>,
     spout: Option<S>,
-    context: Context,
+    context: TopologyContext,
     out: SpoutOutput<S::Id>,
     tallies: Vec<Tally>,
     next: Next,
+    rest: Duration,
     active: bool,
     settled: u64,
 }
 
 impl<S: Spout> SpoutRunner<S> {
-    pub fn new(make: Make<S>, context: &Context, sender: Sender) -> Result<Self> {
+    pub fn new(make: Make<S>, context: &TopologyContext, sender: Sender) -> Result<Self> {
         let streams = sender.emitter.schemas();
         let tallies =
             streams.map(|schema| Tally::of_trees(context.site.metrics(), &schema.stream)).collect();
@@ -43,6 +46,7 @@ impl<S: Spout> SpoutRunner<S> {
             out,
             tallies,
             next: Next::Continue,
+            rest: Duration::ZERO,
             active: false,
             settled: 0,
         })
@@ -67,10 +71,14 @@ impl<S: Spout> SpoutRunner<S> {
     fn call(&mut self) {
         let spout = self.spout.as_mut().expect("the driver has opened the spout");
         let result = spout.next_tuple(&mut self.out);
-        self.next = self.out.sender.verdict(result).unwrap_or_else(|error| {
-            self.context.report_error(error);
-            Next::After(REST_AFTER_ERROR)
-        });
+        (self.next, self.rest) = match self.out.sender.verdict(result) {
+            Ok(next) => (next, Duration::ZERO),
+            Err(error) => {
+                self.context.report_error(error);
+                let rest = (self.rest * 2).clamp(REST_MIN, REST_MAX);
+                (Next::After(rest), rest)
+            }
+        };
         if !self.out.untracked.is_empty() {
             let mut untracked = std::mem::take(&mut self.out.untracked);
             untracked.drain(..).for_each(|(id, stream)| self.tell(id, stream, stream.is_some()));
@@ -87,15 +95,23 @@ impl<S: Spout> Runner for SpoutRunner<S> {
         &mut self.out.sender
     }
 
-    fn open(&mut self, context: &Context) -> Result<()> {
-        let spout = self.spout.insert((self.make)(context)?);
+    fn open(&mut self, context: &TopologyContext) -> Result<()> {
+        self.spout = Some((self.make)(context)?);
         self.next = Next::Continue;
+        if self.active {
+            self.set_active(true);
+        }
         context.site.wake();
-        if self.active { spout.activate() } else { Ok(()) }
+        Ok(())
+    }
+
+    fn replan(&mut self) -> Result<()> {
+        self.out.acking = self.out.sender.plan.acking()?;
+        Ok(())
     }
 
     fn discard(&mut self) {
-        self.out.open.clear();
+        self.out.open.iter_mut().flatten().for_each(|tree| tree.inherited = true);
         self.out.untracked.clear();
         self.spout = None;
     }
@@ -112,21 +128,11 @@ impl<S: Spout> Runner for SpoutRunner<S> {
     fn poll(&mut self, roots: usize, hits: u32, patience: u32) -> Polled {
         let site = self.context.site.clone();
         let attention = site.attention();
-        let opened_max = self.out.sender.emitter.opened() + roots as u64;
-        let (mut polled, mut misses) = (Polled::default(), 0);
+        let mut round = Round::new(self.out.sender.emitter.opened(), roots, hits, patience);
         while self.next != Next::Done {
             self.call();
-            if std::mem::take(&mut self.out.has_emitted) {
-                polled.hits += 1;
-                misses = 0;
-            } else {
-                polled.misses_before_hit += u32::from(polled.hits == 0);
-                misses += 1;
-                polled.ran_dry = misses > patience;
-            }
-            let enough = polled.hits >= hits || self.out.sender.emitter.opened() >= opened_max;
-            if enough
-                || polled.ran_dry
+            let emitted = std::mem::take(&mut self.out.has_emitted);
+            if !round.goes_on(emitted, self.out.sender.emitter.opened())
                 || self.next != Next::Continue
                 || attention.load(Ordering::Relaxed)
             {
@@ -138,15 +144,17 @@ impl<S: Spout> Runner for SpoutRunner<S> {
             Next::After(pause) => site.rest(pause.min(FOREVER)),
             Next::Wait | Next::Done => site.rest(FOREVER),
         }
-        polled
+        round.polled
     }
 
     fn settle(&mut self, outcomes: &mut &[Outcome]) {
         while let Some(outcome) = outcomes.split_off_first() {
             self.settled += 1;
             let open = self.out.open.get_mut(outcome.root().slot());
-            if let Some((id, stream)) = open.and_then(Option::take) {
-                self.tell(id, Some(stream), outcome.is_acked());
+            let open = open.and_then(Option::take);
+            // A new instance resumes from its source's record, which an old id's ack could corrupt.
+            if let Some(tree) = open.filter(|tree| !(tree.inherited && outcome.is_acked())) {
+                self.tell(tree.id, Some(tree.stream), outcome.is_acked());
             }
         }
         if self.next == Next::Wait {

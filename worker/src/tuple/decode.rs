@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use super::encode::for_each_tuple;
-use super::value::Value;
+use super::value::{List, Value};
 
 /// A value is not of the type that was asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -20,7 +20,7 @@ pub trait FromValue<'a>: Sized {
     fn from_value(value: Value<'a>) -> Result<Self, TypeMismatch>;
 }
 
-/// A Rust tuple that all the fields can be read as at once. Only this crate can implement it.
+/// A Rust tuple or array that all the fields can be read as at once. Only this crate can implement it.
 pub trait FromValues<'a>: Sized {
     #[doc(hidden)]
     const COUNT: usize;
@@ -82,6 +82,8 @@ from_value! {
     [] String { Value::Text(text) => Ok(text.to_owned()), }
     [] &'a [u8] { Value::Bytes(bytes) => Ok(bytes), }
     [] Vec<u8> { Value::Bytes(bytes) => Ok(bytes.to_vec()), }
+    [const N: usize] [u8; N] { Value::Bytes(bytes) => bytes.try_into().map_err(|_| TypeMismatch), }
+    [T: FromValue<'a>, const N: usize] [T; N] { Value::List(list) => from_list(list), }
     [T: FromValue<'a>] Option<T> {
         Value::Null => Ok(None),
         other => T::from_value(other).map(Some),
@@ -101,6 +103,26 @@ fn entry<'a, K: FromValue<'a>, V: FromValue<'a>>(
     Ok((K::from_value(key)?, V::from_value(value)?))
 }
 
+#[inline]
+fn from_list<'a, T: FromValues<'a>>(list: List<'a>) -> Result<T, TypeMismatch> {
+    let mut items = list.iter();
+    if list.len() == T::COUNT { T::from_values(|| items.next(), Sealed) } else { Err(TypeMismatch) }
+}
+
+impl<'a, T: FromValue<'a>, const N: usize> FromValues<'a> for [T; N] {
+    const COUNT: usize = N;
+
+    #[inline]
+    fn from_values(
+        mut next: impl FnMut() -> Option<Value<'a>>,
+        _: Sealed,
+    ) -> Result<Self, TypeMismatch> {
+        let items: [_; N] = std::array::from_fn(|_| T::from_value(next()?).ok());
+        let complete = items.iter().all(Option::is_some);
+        complete.then(|| items.map(|item| item.expect("all are there"))).ok_or(TypeMismatch)
+    }
+}
+
 macro_rules! decode_tuple {
     ($count:literal: $($position:tt $name:ident)*) => {
         impl<'a, $($name: FromValue<'a>),*> FromValues<'a> for ($($name,)*) {
@@ -115,10 +137,7 @@ macro_rules! decode_tuple {
             }
         }
         from_value!([$($name: FromValue<'a>),*] ($($name,)*) {
-            Value::List(list) => {
-                let mut items = list.iter();
-                if list.len() == $count { Self::from_values(|| items.next(), Sealed) } else { Err(TypeMismatch) }
-            },
+            Value::List(list) => from_list(list),
         });
     };
 }

@@ -29,19 +29,33 @@ type Size = Result<usize, Unfit>;
 /// A type that can be one field of a tuple.
 ///
 /// Numbers, strings, bytes, `Option`s, sequences and maps are, and so are references to them.
-/// Send a struct as its fields, or as a `serde_json::Value`. Only this crate can implement it.
+/// A lone `u8` is not, so that `[u8]` can stand for bytes. Implement it for your own types, with
+/// [`FromValue`](super::FromValue) to read them back.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a field of a tuple",
-    note = "send numbers, strings, bytes, options, lists, maps or a serde_json::Value"
+    note = "send numbers, strings, bytes, options, lists or maps, or implement ToValue; widen a u8"
 )]
 pub trait ToValue {
+    /// What is sent in this value's place: `&self.0` for a newtype, a `&str` for an enum, a tuple
+    /// for a struct. An emit calls it several times, so it should be cheap and must not vary.
+    fn to_value(&self) -> impl ToValue;
+
     /// An upper bound on what `write` writes.
     #[doc(hidden)]
-    fn measure(&self, depth: u32) -> Size;
+    #[inline]
+    fn measure(&self, depth: u32) -> Size {
+        self.to_value().measure(depth)
+    }
     #[doc(hidden)]
-    fn write(&self, out: &mut Writer<'_>);
+    #[inline]
+    fn write(&self, out: &mut Writer<'_>) {
+        self.to_value().write(out);
+    }
     #[doc(hidden)]
-    fn java_hash(&self) -> i32;
+    #[inline]
+    fn java_hash(&self) -> i32 {
+        self.to_value().java_hash()
+    }
 }
 
 /// The fields of a tuple to emit: a Rust tuple such as `(word, count)`, or an array, slice or
@@ -64,6 +78,7 @@ pub trait Values {
 macro_rules! to_value {
     ([$($generics:tt)*] $type:ty, |$this:ident, $depth:pat_param, $out:ident| $size:expr, $write:expr, $hash:expr) => {
         impl<$($generics)*> ToValue for $type {
+            fn to_value(&self) -> impl ToValue { self }
             #[inline]
             fn measure(&$this, $depth: u32) -> Size { $size }
             #[inline]
@@ -188,48 +203,52 @@ struct JavaChar(u16);
 to_value!([] JavaChar, |self, _, out|
     Ok(3), out.tagged(wire::CHAR, &self.0.to_le_bytes()), self.0.into());
 
-fn visit_value<R>(value: &Value<'_>, visit: impl FnOnce(&dyn ToValue) -> R) -> R {
-    match value {
-        Value::Null => visit(&()),
-        Value::Bool(inner) => visit(inner),
-        Value::Byte(inner) => visit(inner),
-        Value::Short(inner) => visit(inner),
-        Value::Int(inner) => visit(inner),
-        Value::Long(inner) => visit(inner),
-        Value::Float(inner) => visit(inner),
-        Value::Double(inner) => visit(inner),
-        Value::Char(inner) => visit(&JavaChar(*inner)),
-        Value::Text(inner) => visit(inner),
-        Value::Bytes(inner) => visit(inner),
-        Value::List(inner) => visit(inner),
-        Value::Map(inner) => visit(inner),
-    }
+macro_rules! visit_value {
+    ($value:expr, $($call:tt)*) => {
+        match $value {
+            Value::Null => ().$($call)*,
+            Value::Bool(inner) => inner.$($call)*,
+            Value::Byte(inner) => inner.$($call)*,
+            Value::Short(inner) => inner.$($call)*,
+            Value::Int(inner) => inner.$($call)*,
+            Value::Long(inner) => inner.$($call)*,
+            Value::Float(inner) => inner.$($call)*,
+            Value::Double(inner) => inner.$($call)*,
+            Value::Text(inner) => inner.$($call)*,
+            Value::Bytes(inner) => inner.$($call)*,
+            Value::List(inner) => inner.$($call)*,
+            Value::Map(inner) => inner.$($call)*,
+            Value::Char(inner) => JavaChar(*inner).$($call)*,
+        }
+    };
 }
 
 /// Whole numbers are `Long`s and the rest `Double`s, as stock's JSON parser makes them.
-fn visit_json<R>(json: &Json, visit: impl FnOnce(&dyn ToValue) -> R) -> R {
-    match json {
-        Json::Null => visit(&()),
-        Json::Bool(inner) => visit(inner),
-        Json::Number(number) => match (number.as_i64(), number.as_u64()) {
-            (Some(whole), _) => visit(&whole),
-            (None, Some(too_large)) => visit(&too_large),
-            (None, None) => visit(&number.as_f64()),
-        },
-        Json::String(inner) => visit(inner),
-        Json::Array(inner) => visit(inner),
-        Json::Object(inner) => visit(inner),
-    }
+macro_rules! visit_json {
+    ($json:expr, $($call:tt)*) => {
+        match $json {
+            Json::Null => ().$($call)*,
+            Json::Bool(inner) => inner.$($call)*,
+            Json::Number(number) => match (number.as_i64(), number.as_u64()) {
+                (Some(whole), _) => whole.$($call)*,
+                (None, Some(too_large)) => too_large.$($call)*,
+                (None, None) => number.as_f64().$($call)*,
+            },
+            Json::String(inner) => inner.$($call)*,
+            Json::Array(inner) => inner.$($call)*,
+            Json::Object(inner) => inner.$($call)*,
+        }
+    };
 }
 
 to_value!([] Value<'_>, |self, depth, out|
-    visit_value(self, |inner| inner.measure(depth)),
-    visit_value(self, |inner| inner.write(out)),
-    visit_value(self, |inner| inner.java_hash()));
+    visit_value!(self, measure(depth)),
+    visit_value!(self, write(out)),
+    visit_value!(self, java_hash()));
 to_value!([] Json, |self, depth, out|
-    visit_json(self, |inner| inner.measure(depth)),
-    visit_json(self, |inner| inner.write(out)),
-    visit_json(self, |inner| inner.java_hash()));
+    visit_json!(self, measure(depth)),
+    visit_json!(self, write(out)),
+    visit_json!(self, java_hash()));
 
 macro_rules! rows {
     ($([$($generics:tt)*] $type:ty;)*) => {$(

@@ -23,5 +23,8 @@ pub use value::{List, Map, Value};
 pub use view::{Field, FieldError, OwnedTuple, Schema, Tuple};
 pub use wire::Malformed;
 
+/// The stream of an emit that names none.
+pub const DEFAULT_STREAM: &str = "default";
+
 #[cfg(test)]
 mod tests;

@@ -40,6 +40,7 @@ impl Schema {
 ///
 /// Reading a `&str` or `&[u8]` copies nothing. To keep the whole tuple past the call that gave
 /// it, use [`Tuple::to_owned`].
+#[derive(Clone, Copy)]
 pub struct Tuple<'a> {
     schema: &'a Arc<Schema>,
     source: TaskId,

@@ -18,13 +18,15 @@ use self::world::{Stage, World};
 use super::clock::Clock;
 use super::components::Components;
 use super::config::Config;
-use super::context::Context;
+use super::context::TopologyContext;
 use super::driver::Driver;
-use super::sender::{DEFAULT_STREAM, Sender};
+use super::sender::Sender;
 use super::site::Site;
 use crate::engine::{BATCH_TUPLES_MAX, Batch, Event, Language, Payload, Plan, TaskSettings};
 use crate::metrics::USER_GROUP;
-use crate::tuple::{Anchor, Emitter, OwnedTuple, Records, Schema, StreamRef, Tuple, Values};
+use crate::tuple::{
+    Anchor, DEFAULT_STREAM, Emitter, OwnedTuple, Records, Schema, StreamRef, Tuple, Values,
+};
 use crate::wiring::suggest;
 
 /// A drain that has moved this many tuples is taken to be endless.
@@ -131,12 +133,9 @@ impl Simulation {
             self.senders.insert(source.to_owned(), sender);
         }
         let sender = self.senders.get_mut(source).expect("it was just added");
-        if let Some(index) = sender.find(stream) {
-            sender.checked(index, None, values.field_count(), |emitter, stream| {
-                emitter.emit_root(stream, None, &values)
-            });
-        }
-        sender.verdict(Ok(()))?;
+        sender.checked(sender.find(stream)?, None, values.field_count(), |emitter, stream| {
+            emitter.emit_root(stream, None, &values)
+        })?;
         sender.emitter.flush();
         self.drain()
     }
@@ -253,10 +252,10 @@ impl Simulation {
         self.world.take_error()
     }
 
-    fn context(&self, site: Arc<dyn Site>, task: TaskId, resources: &Path) -> Context {
+    fn context(&self, site: Arc<dyn Site>, task: TaskId, resources: &Path) -> TopologyContext {
         let component =
             self.plan.component_of(task).expect("the layout gives each task a component");
-        Context {
+        TopologyContext {
             site,
             plan: self.plan.clone(),
             task,

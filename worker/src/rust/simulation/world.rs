@@ -159,5 +159,5 @@ impl Site for Stage {
         &self.metrics
     }
 
-    fn cool_down(&self, _: Duration) {}
+    fn cool_down(&self, _: Duration, _: &str) {}
 }
