@@ -53,9 +53,7 @@ fn peak_mib(rig: &Rig) -> f64 {
 
 /// Each supervisor has four slots, and the topologies of 4 workers and 40 tasks fill half of them.
 fn large_cluster(supervisors: usize) -> Vec<Measure> {
-    let builder = Cluster::builder()
-        .conf("nimbus.supervisor.timeout.secs", 3600)
-        .conf("nimbus.task.launch.secs", 3600);
+    let builder = Cluster::builder().conf("nimbus.task.launch.secs", 3600);
     let rig = Rig::without_workers(builder, supervisors, 4);
     let mut nimbus = rig.leader();
     for index in 0..supervisors / 2 {

@@ -134,10 +134,6 @@ impl Inbox {
             .filter(|(token, _)| Uuid::try_parse(token).is_ok())
             .with_context(outside)?;
         let folder = self.root.join(token);
-        ensure!(
-            folder.is_dir(),
-            "the upload at {location} has expired or was used by an earlier submit; upload it again"
-        );
         let file = match rest {
             [] => None,
             [name] if folder.join(name) == jar_in(&folder) => Some(jar_in(&folder)),
@@ -147,6 +143,10 @@ impl Inbox {
             }
             _ => bail!(outside()),
         };
+        ensure!(
+            folder.is_dir(),
+            "the upload at {location} has expired or was used by an earlier submit; upload it again"
+        );
         Ok((folder, file))
     }
 

@@ -1,4 +1,4 @@
-use jstorm_common::cluster::{AssignmentKind, blob_key};
+use jstorm_common::cluster::{AssignmentKind, Status, StormBase, blob_key};
 use jstorm_common::conf::Conf;
 use jstorm_common::{java_serial, nimbus_client};
 use jstorm_testkit::{Cluster, wait_until};
@@ -17,6 +17,7 @@ fn requests_follow_the_transition_table_and_refusals_change_nothing() {
     rebalance_changes_scale_and_keeps_the_status(&rig);
     update_keeps_the_jar_and_the_secret(&rig);
     restart_and_hot_deploy_swap_the_topology_or_leave_it(&rig);
+    what_others_write_to_zookeeper_is_noticed(&rig);
     assert_eq!(rig.footprint(), empty);
 }
 
@@ -167,4 +168,21 @@ fn restart_and_hot_deploy_swap_the_topology_or_leave_it(rig: &Rig) {
     assert_eq!(rig.run(rig.state.known_ids()).unwrap(), [deployed].into());
     assert_eq!((summary().num_workers, summary().runtime.as_deref()), (3, Some("native")));
     rig.kill("t", 0);
+}
+
+fn what_others_write_to_zookeeper_is_noticed(rig: &Rig) {
+    let id = rig.submit("t", r#"{"topology.workers": 4}"#).unwrap();
+    rig.run(rig.state.store().put(&format!("/assignments/{id}"), b"garbage")).unwrap();
+    wait_until("the damage to be reported", || {
+        rig.info("t").topology.error_info.as_deref() == Some("Y")
+    });
+    assert_refused(rig.submit("other", "{}"), "0 free");
+
+    // This is all that a stock nimbus records of a kill.
+    let base = rig.run(rig.state.storm_base(&id)).unwrap().unwrap();
+    rig.run(
+        rig.state.set_storm_base(&id, &StormBase { status: Status::Killed, delay_secs: 1, ..base }),
+    )
+    .unwrap();
+    wait_until("the kill to be finished", || call!(rig, get_topology_id("t")).is_err());
 }

@@ -33,7 +33,7 @@ impl Rig {
 
     /// With supervisors `s0`, `s1`... on 127.0.9.0, 127.0.9.1... that start nothing.
     pub fn without_workers(builder: ClusterBuilder, supervisors: usize, slots: u16) -> Self {
-        let rig = Self::new(builder.supervisors(0));
+        let rig = Self::new(builder.supervisors(0).conf("nimbus.supervisor.timeout.secs", 3600));
         (0..supervisors).for_each(|index| rig.register_supervisor(index, slots, true));
         rig
     }

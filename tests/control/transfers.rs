@@ -9,12 +9,12 @@ use crate::rig::{Rig, assert_refused, two_steps};
 #[test]
 fn uploads_stay_in_the_inbox_and_do_not_linger() {
     let builder = Cluster::builder()
-        .conf("nimbus.file.copy.expiration.secs", 5)
+        .conf("nimbus.file.copy.expiration.secs", 8)
         .conf("nimbus.thrift.max_buffer_size", 100_000);
     let rig = Rig::without_workers(
         builder
             .conf("nimbus.cleanup.inbox.freq.secs", 1)
-            .conf("nimbus.inbox.jar.expiration.secs", 5),
+            .conf("nimbus.inbox.jar.expiration.secs", 8),
         1,
         1,
     );

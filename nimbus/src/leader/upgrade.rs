@@ -175,17 +175,14 @@ impl Leader {
         self.advance_upgrade(topology).await.map(drop)
     }
 
-    /// Upgrades all the workers that are left. During a rollback, stops waiting for it.
+    /// Upgrades all the workers that are left. A rollback ends by itself, and cutting it short
+    /// would leave workers on the new code.
     pub async fn complete_upgrade(&self, name: &str) -> Result<()> {
         let topology = self.hold(name).await?;
         topology.after(Event::Complete)?;
         match topology.status() {
             Status::Upgrading => {
                 self.request_batch(&topology, Batch { count: i32::MAX, ..Batch::default() }).await
-            }
-            Status::Rollback => {
-                self.advance_upgrade(&topology).await?;
-                self.end_upgrade(&topology, None).await
             }
             _ => Ok(()),
         }
