@@ -28,7 +28,7 @@ pub struct Scenarios {
 }
 
 impl Scenarios {
-    /// Those of `portable/`, and those of `recent/` unless the API is older than 2.2.
+    /// Those of `portable/`, of `recent/` from 2.2 on, and of `latest/` with 2.4.
     pub fn compile(api: &[PathBuf]) -> Scenarios {
         let has = |prefix: &str| {
             api.iter().any(|jar| jar.file_name().unwrap().to_string_lossy().starts_with(prefix))
@@ -36,6 +36,9 @@ impl Scenarios {
         let mut folders = vec![folder("portable")];
         if !has("jstorm-core-2.1") {
             folders.push(folder("recent"));
+        }
+        if has("jstorm-core-2.4") {
+            folders.push(folder("latest"));
         }
         if has("kryo") {
             folders = folders.iter().map(|folder| with_unshaded_kryo(folder)).collect();

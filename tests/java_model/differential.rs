@@ -9,6 +9,7 @@ use crate::run::{self, Run};
 /// In stock's default mode, where it batches tuples.
 pub const MODEL: &[&str] = &[
     "Groupings",
+    "Lax",
     "Order",
     "Trees",
     "Pending",
@@ -18,6 +19,7 @@ pub const MODEL: &[&str] = &[
     "Windows",
     "Stateful",
     "Shell",
+    "Watermarks",
 ];
 /// Their builders turn stock's batching off.
 pub const LIBRARIES: &[&str] = &["Trident", "Transactional", "Batch"];
@@ -128,7 +130,7 @@ fn components_follow_activation_updates_and_a_kill() {
     let command = |verb: &str, options: &[&str]| match cluster.flavor {
         Flavor::Ours => cluster.jstorm(&[&[verb, "life"], options].concat()).ok(),
         Flavor::Stock => {
-            let class = format!("backtype.storm.command.{verb}");
+            let class = format!("backtype.storm.command.{}", verb.replace("kill", "kill_topology"));
             execute(cluster.java_command(None).args([&class, "life"]).args(options)).ok()
         }
     };
@@ -145,5 +147,7 @@ fn components_follow_activation_updates_and_a_kill() {
     command("update_topology", &["-conf", &update, "-jar", jar.jar.to_str().unwrap()]);
     run.wait_for("its conf changed");
     run.wait_for("update to new");
+    command("kill", &["600"]);
+    run.wait_for("call 8 is deactivate");
     run.kill_and_judge();
 }

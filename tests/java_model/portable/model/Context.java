@@ -2,7 +2,6 @@ package model;
 
 import backtype.storm.Config;
 import backtype.storm.generated.StormTopology;
-import backtype.storm.metric.api.CountMetric;
 import backtype.storm.topology.TopologyBuilder;
 import backtype.storm.tuple.Fields;
 import backtype.storm.tuple.Tuple;
@@ -11,6 +10,7 @@ import backtype.storm.tuple.Values;
 import java.io.File;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Set;
 import java.util.TreeSet;
 
 /** What a task learns from its conf, its context and a tuple. */
@@ -73,7 +73,10 @@ final class Context implements Scenario {
             for (String key : KEYS_THAT_VARY) {
                 journal.note(key + " is a " + conf.get(key).getClass().getSimpleName());
             }
-            journal.note("streams " + new TreeSet<>(context.getThisStreams()) + context.getThisOutputFields("onward"));
+            Set<String> streams = new TreeSet<>(context.getThisStreams());
+            // The builder of 2.4.0 declares it for every component.
+            streams.remove("WATERMARK");
+            journal.note("streams " + streams + context.getThisOutputFields("onward"));
             context.getThisSources().forEach((source, grouping) -> journal.note(
                     "source " + source.get_componentId() + " " + source.get_streamId() + " " + grouping.get_fields()));
             context.getThisTargets().forEach((stream, targets) -> journal.note("target " + stream + targets.keySet()));
@@ -85,7 +88,7 @@ final class Context implements Scenario {
             journal.note("resources unpacked: " + new File(context.getCodeDir(), "child.py").isFile());
             journal.note("pid folder exists: " + new File(context.getPIDDir()).isDirectory());
             journal.note("shared executor " + context.getSharedExecutor() + ", resource " + context.getResource("any"));
-            CountMetric metric = context.registerMetric("count", new CountMetric(), 60);
+            Object metric = context.registerMetric("count", new backtype.storm.metric.api.CountMetric(), 60);
             journal.note("metric registered: " + (context.getRegisteredMetricByName("count") == metric));
         }
 

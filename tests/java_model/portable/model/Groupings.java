@@ -37,7 +37,6 @@ final class Groupings implements Scenario {
         builder.setBolt("groupings-local-or-shuffle", nearby(), 3).localOrShuffleGrouping(SOURCE, "few");
         builder.setBolt("groupings-local-first", nearby(), 3).localFirstGrouping(SOURCE, "few");
         builder.setBolt("groupings-none", reached(), 3).noneGrouping(SOURCE, "endless");
-        builder.setBolt("groupings-lax", new Step(), 2).globalGrouping(SOURCE, "lax");
 
         builder.setSpout("groupings-range-source", ranged())
                 .addConfiguration("enable.key.range.field.group", true)
@@ -47,7 +46,7 @@ final class Groupings implements Scenario {
     }
 
     private static Source source() {
-        return new Source("keys(pad,key)", "pairs(a,b)", "few(n)", "direct aimed(n)", "endless(n)", "lax(a,b)") {
+        return new Source("keys(pad,key)", "pairs(a,b)", "few(n)", "direct aimed(n)", "endless(n)") {
             @Override
             void start() {
                 for (Object key : KEYS) {
@@ -60,11 +59,6 @@ final class Groupings implements Scenario {
                     out.emit("few", new Values(n));
                     out.emitDirect(context.getComponentTasks("groupings-direct").get(2 - n), "aimed", new Values(n));
                 }
-                // Jars that work on stock do all of these.
-                out.emit("lax", new Values("too few"));
-                out.emit("lax", new Values("too", "many", "values"));
-                out.emitDirect(context.getComponentTasks("groupings-lax").get(1), "lax", new Values("not", "direct"));
-                out.emit("undeclared", new Values("dropped"));
             }
 
             @Override
