@@ -11,7 +11,10 @@ final class SpoutOutput extends SpoutCollector {
     private Trees trees;
     private volatile boolean acking;
     private boolean batchMode;
-    /** The trigger of {@code com.alibaba.jstorm.batch} moves on when no task hears it. An ack would make it skip a phase. */
+    /**
+     * Stock's batch mode never acks an emit that no task hears, and spouts count on that. Nor may the
+     * trigger of {@code com.alibaba.jstorm.batch} get such an ack, which would make it skip a phase.
+     */
     private boolean skipsUnheard;
 
     private SpoutOutput() {}
@@ -23,7 +26,7 @@ final class SpoutOutput extends SpoutCollector {
         output.trees = trees;
         output.batchMode = batchMode;
         output.acking = acking;
-        output.skipsUnheard = Components.isA(spout, "com.alibaba.jstorm.batch.impl.BatchSpoutTrigger");
+        output.skipsUnheard = batchMode || Components.isA(spout, "com.alibaba.jstorm.batch.impl.BatchSpoutTrigger");
         return output;
     }
 
@@ -68,7 +71,7 @@ final class SpoutOutput extends SpoutCollector {
         Outbox box = emitter.enter();
         try {
             Outbox.Stream stream = box.stream(streamName);
-            if (skipsUnheard && !stream.hasSubscribers()) {
+            if (skipsUnheard && task == Emitter.ROUTED && !stream.hasSubscribers()) {
                 return Collections.emptyList();
             }
             long root = tracked ? trees.open(box, id, values, stream.counts) : 0;
