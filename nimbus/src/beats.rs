@@ -84,14 +84,18 @@ impl Beats {
             Some(_) if timeouts.relay == Some(id) => timeouts.task / 2,
             Some(_) => timeouts.task,
         };
-        let silence = task.silence(timeouts, now);
+        self.silence(id, timeouts, now) > limit
+    }
+
+    fn silence(&self, id: TaskId, timeouts: &Timeouts, now: Instant) -> Duration {
+        let silence = self.0.get(&id).map_or(Duration::MAX, |task| task.silence(timeouts, now));
         match timeouts.relay.filter(|relay| *relay != id).and_then(|relay| self.0.get(&relay)) {
             // A task is silent for only as long as the relay was up to pass its beats on.
             Some(relay) => {
                 let relayed = silence.saturating_sub(relay.silence(timeouts, now));
-                relayed.min(relay.beat.as_ref().map_or(Duration::ZERO, uptime)) > limit
+                relayed.min(relay.beat.as_ref().map_or(Duration::ZERO, uptime))
             }
-            None => silence > limit,
+            None => silence,
         }
     }
 
@@ -102,9 +106,10 @@ impl Beats {
         timeouts: &Timeouts,
         now: Instant,
     ) -> bool {
-        let is_silent =
-            |id| self.0.get(id).is_none_or(|task| task.silence(timeouts, now) > timeouts.abandoned);
-        (abandoned && worker.tasks.iter().all(is_silent))
+        let is_silent = |id: &TaskId| self.silence(*id, timeouts, now) > timeouts.abandoned;
+        let silent_relay =
+            timeouts.relay.is_some_and(|id| worker.tasks.contains(&id) && is_silent(&id));
+        (abandoned && (silent_relay || worker.tasks.iter().all(is_silent)))
             || worker.tasks.iter().any(|id| self.is_task_dead(*id, timeouts, now))
     }
 }
@@ -197,6 +202,7 @@ mod tests {
         it.beat(500, 1, 500);
         it.beat(500, 2, 500);
         assert_eq!((it.dead(561, false), it.dead(900, false)), (vec![1], vec![1]));
+        assert_eq!(it.dead(540, true), [1]);
         it.beat(910, 1, 5);
         assert!(it.dead(911, false).is_empty());
         it.beat(1040, 1, 135);

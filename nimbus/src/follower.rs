@@ -61,10 +61,11 @@ impl Election {
     pub async fn stand(&mut self) -> Result<()> {
         let data = self.data.clone();
         let (cluster, address) = (&data.cluster, &data.address);
-        let missing = data.blobs.missing().await? as i32;
         let leader = cluster.leader().await?;
         // Our own address is a node that an earlier session or a failed takeover left.
         let vacant = leader.as_ref().is_none_or(|leader| leader == address);
+        let outdated = if vacant { data.blobs.outdated().await? } else { 0 };
+        let missing = (data.blobs.missing().await? + outdated) as i32;
         self.vacant_since = vacant.then(|| self.vacant_since.unwrap_or_else(Instant::now));
         if vacant && !self.defers(missing).await? {
             cluster.evict_leader(address).await?;

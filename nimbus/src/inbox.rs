@@ -38,6 +38,13 @@ pub struct Upload {
     pub libs: Vec<(String, PathBuf)>,
 }
 
+impl Upload {
+    /// Whether it was begun and nothing was sent.
+    pub fn is_empty(&self) -> bool {
+        self.folder.is_some() && self.jar.is_none() && self.libs.is_empty()
+    }
+}
+
 impl Drop for Upload {
     fn drop(&mut self) {
         if let Some(folder) = &self.folder {
@@ -102,6 +109,11 @@ impl Inbox {
         let (folder, _) = self.locate(location).map_err(|error| invalid(error.to_string()))?;
         let jar = jar_in(&folder);
         let _ = self.uploads.close(&jar.display().to_string());
+        // Of two calls that name one upload, only one gets it.
+        let (sent_to, folder) = (folder, self.root.join(Uuid::new_v4().to_string()));
+        fs::rename(sent_to, &folder)
+            .map_err(|error| invalid(format!("cannot take the upload at {location}: {error}")))?;
+        let jar = folder.join(jar.file_name().unwrap_or_default());
         let mut upload = Upload { folder: Some(folder.clone()), jar: None, libs: Vec::new() };
         for entry in fs::read_dir(folder.join(UNFINISHED))? {
             if entry?.metadata()?.len() > 0 {

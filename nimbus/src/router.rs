@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use jstorm_thrift::{Call, Error, NimbusService, Service};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::data::NimbusData;
 use crate::service_handler::ServiceHandler;
@@ -23,6 +23,9 @@ const LOCAL_CALLS: [&str; 7] = [
 /// Long enough for an election, and for the winner to read the cluster's state.
 const LEADER_WAIT: Duration = Duration::from_secs(15);
 const LEADER_POLL: Duration = Duration::from_millis(100);
+const REPLACEMENT_POLL: Duration = Duration::from_secs(2);
+const INTERRUPTED: &str =
+    "the leader changed during the call; `jstorm list` shows whether it took effect";
 
 pub struct Router {
     data: Arc<NimbusData>,
@@ -34,6 +37,16 @@ impl Router {
         Self { handler: NimbusService(ServiceHandler::new(data.clone())), data }
     }
 
+    /// A frozen leader would otherwise hold a forwarded call for minutes.
+    async fn replaced(&self, leader: &str) {
+        loop {
+            sleep(REPLACEMENT_POLL).await;
+            if self.data.cluster.leader().await.is_ok_and(|now| now.as_deref() != Some(leader)) {
+                return;
+            }
+        }
+    }
+
     async fn route(&self, call: Call) -> Vec<u8> {
         if LOCAL_CALLS.contains(&call.name()) {
             return self.handler.dispatch(call).await;
@@ -43,8 +56,7 @@ impl Router {
         let refusal = loop {
             let leader = term.borrow_and_update().clone();
             if let Some(leader) = leader {
-                let lost = "nimbus lost the leadership during the call; `jstorm list` shows whether it took effect";
-                let interrupted = call.refuse(&Error::Failed(lost.to_owned()));
+                let interrupted = call.refuse(&Error::Failed(INTERRUPTED.to_owned()));
                 return leader
                     .during_term(self.handler.dispatch(call))
                     .await
@@ -52,7 +64,11 @@ impl Router {
             }
             match self.data.cluster.leader().await {
                 Ok(Some(address)) if address != self.data.address => {
-                    match self.data.relay.forward(&call, &address).await {
+                    let reply = tokio::select! {
+                        reply = self.data.relay.forward(&call, &address) => reply,
+                        () = self.replaced(&address) => break INTERRUPTED.to_owned(),
+                    };
+                    match reply {
                         Ok(reply) => return reply,
                         Err(error) => {
                             break format!(

@@ -16,7 +16,7 @@ use crate::data::NimbusData;
 use crate::errors::{no_supervisor, to_thrift};
 use crate::leader::{Batch, Leader, Submission};
 use crate::metrics::{self, Scope};
-use crate::topology::{conf, system};
+use crate::topology::{conf, graph, system};
 
 pub struct ServiceHandler {
     data: Arc<NimbusData>,
@@ -61,7 +61,7 @@ impl ServiceHandler {
     }
 
     async fn stored_code(&self, id: &str) -> anyhow::Result<StormTopology> {
-        self.data.blobs.read_code(&self.leader()?.by_id(id)?.id).await
+        graph::masked(self.data.blobs.read_code(&self.leader()?.by_id(id)?.id).await?)
     }
 }
 
@@ -167,7 +167,7 @@ impl Nimbus for ServiceHandler {
     }
 
     async fn update_task_heartbeat(&self, beats: TopologyTaskHbInfo) -> Result<()> {
-        answer!(self.leader()?.record_beats(beats))
+        answer!(self.leader()?.record_beats(beats)?)
     }
 
     async fn notify_this_topology_tasks_is_dead(&self, id: String) -> Result<()> {

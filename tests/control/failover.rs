@@ -110,7 +110,10 @@ fn a_deposed_leader_follows_and_missing_blobs_cost_no_topology() {
     rig.cluster.nimbuses[1].stop(Signal::SIGTERM);
     fs::remove_dir_all(rig.cluster.nimbuses[0].local_dir()).unwrap();
     let assignment = rig.assignment(&id);
+    let damaged = format!("/assignments/{second}");
+    rig.run(rig.state.store().put(&damaged, b"garbage")).unwrap();
     rig.cluster.start(Role::Nimbus, 0);
+    assert_refused(rig.submit("wide", r#"{"topology.workers": 3}"#), "3 wanted, 2 free");
     let report =
         wait_for("the report", || rig.info("t").tasks.into_iter().find_map(|task| task.errors));
     assert!(report[0].error.contains("no running nimbus holds"), "{report:?}");
@@ -126,6 +129,21 @@ fn a_deposed_leader_follows_and_missing_blobs_cost_no_topology() {
     wait_until("the leader to fetch the jar", holds_jar);
     wait_until("the leader to read the conf", || rig.info("t").topology.runtime.is_some());
     assert_eq!(rig.assignment(&id), assignment);
+
+    // A change reaches only the leader, which then stops for good.
+    rig.cluster.nimbuses[1].stop(Signal::SIGTERM);
+    call!(rig, update_topology("t", None, Some(r#"{"colour": "red"}"#))).unwrap();
+    rig.cluster.nimbuses[0].stop(Signal::SIGTERM);
+    rig.cluster.start(Role::Nimbus, 1);
+    let report =
+        wait_for("the report", || rig.info("t").tasks.into_iter().find_map(|task| task.errors));
+    assert!(report[0].error.contains("an older version is served"), "{report:?}");
+
+    // Cut off from ZooKeeper, a leader sends workers to look for another.
+    let (mut leader, beats) = (rig.leader(), TopologyTaskHbInfo::new(id, 1, None));
+    rig.run(leader.update_task_heartbeat(&beats)).unwrap();
+    rig.cluster.zookeeper.stop();
+    wait_until("beats to be refused", || rig.run(leader.update_task_heartbeat(&beats)).is_err());
 }
 
 #[test]

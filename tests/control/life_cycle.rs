@@ -38,6 +38,11 @@ fn failed_submits_leave_nothing(rig: &Rig) {
         assert!(outcome.as_ref().unwrap_err().is(Exception::InvalidTopology), "{outcome:?}");
         assert_refused(outcome, cause);
     }
+    let nothing = call!(rig, begin_file_upload()).unwrap();
+    assert_refused(
+        call!(rig, submit_topology("t", Some(&nothing), "{}", &two_steps(1))),
+        "holds no jar",
+    );
     let mut undeclared = two_steps(1);
     undeclared.spouts.get_mut("words").unwrap().common.streams.clear();
     assert_refused(

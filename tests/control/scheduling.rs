@@ -80,6 +80,10 @@ fn the_runtime_is_native_unless_there_is_a_reason(rig: &Rig) {
     rig.kill("t", 0);
     assert_eq!(chosen("{}"), "native: ");
     assert!(
+        chosen(r#"{"isolation.scheduler.machines": ["127.0.9.3"]}"#)
+            .starts_with("jstorm: it fits only")
+    );
+    assert!(
         chosen(r#"{"topology.workers": 8}"#)
             .starts_with("jstorm: it fits only with supervisors that are stock")
     );

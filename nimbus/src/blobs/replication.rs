@@ -142,6 +142,19 @@ impl BlobStore {
         Ok(self.cluster.blob_keys().await?.iter().filter(|key| !self.disk.holds(key)).count())
     }
 
+    /// How many it holds in an old version. This costs a read for each blob.
+    pub async fn outdated(&self) -> Result<usize> {
+        let keys = self.disk.keys();
+        let behind = try_join_all(keys.iter().map(|key| self.is_behind(key))).await?;
+        Ok(behind.into_iter().filter(|behind| *behind).count())
+    }
+
+    /// Whether a newer version than ours was ever written.
+    pub async fn is_behind(&self, key: &str) -> Result<bool> {
+        let Some(own) = self.disk.sequence(key) else { return Ok(false) };
+        Ok(self.cluster.blob_sequence(key).await? > Some(own))
+    }
+
     /// Waits, for a bounded time, until every live follower holds `keys` and there are at least
     /// `topology.min.replication.count` copies.
     pub async fn await_copies(&self, keys: &[String], settings: &Settings) -> Result<()> {

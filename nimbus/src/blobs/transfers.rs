@@ -73,12 +73,11 @@ impl Transfers {
     }
 
     async fn refuse_existing(&self, key: &str) -> Result<()> {
-        match self.store.cluster.blob_sequence(key).await? {
-            Some(_) => Err(Exception::KeyAlreadyExists
-                .with(format!("the blob {key} exists; update or delete it"))
-                .into()),
-            None => Ok(()),
+        if self.store.cluster.blob_keys().await?.iter().any(|listed| listed == key) {
+            let message = format!("the blob {key} exists; update or delete it");
+            return Err(Exception::KeyAlreadyExists.with(message).into());
         }
+        Ok(())
     }
 
     pub async fn meta(&self, key: &str) -> Result<ReadableBlobMeta> {

@@ -77,11 +77,6 @@ impl Leader {
         let (conf, runtime) = (self.data.conf.overlaid(stored), Runtime::of(stored)?);
         let mut request = Request::new(&conf, code, tasks, runtime)?;
         let mut supervisors = self.usable_supervisors().await?;
-        let needs_java = runtime::needs_java(code);
-        supervisors.retain(|_, it| {
-            runtime == Runtime::Jstorm || if needs_java { it.native_java } else { it.native }
-        });
-
         let (isolation, mut isolated) = (conf.strings(ISOLATION)?, BTreeSet::new());
         for host in &isolation {
             isolated.extend(supervisors_on(host, &supervisors).await);
@@ -91,6 +86,11 @@ impl Leader {
         } else if !isolation.is_empty() {
             warn!("no usable supervisor is on {isolation:?}, so {ISOLATION} is ignored");
         }
+        // After isolation, so that isolated stock hosts lead to the other runtime and not to other hosts.
+        let needs_java = runtime::needs_java(code);
+        supervisors.retain(|_, it| {
+            runtime == Runtime::Jstorm || if needs_java { it.native_java } else { it.native }
+        });
         for pin in &mut request.pins {
             pin.nodes.retain(|id| supervisors.contains_key(id));
             if let Some(host) = pin.host.as_ref().filter(|_| pin.nodes.is_empty()) {

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::future::BoxFuture;
-use jstorm_common::cluster::{self, AssignmentKind, ErrorKind, Status, TaskError, Tasks, Watch};
+use jstorm_common::cluster::{
+    self, AssignmentBackup, AssignmentKind, Status, TaskError, Tasks, Watch, WorkerSlot, blob_key,
+};
 use tokio::time::sleep;
 
 use super::Leader;
 use super::assign::Claim;
-use super::running::{Pending, Running, Timer};
+use super::running::{Pending, Running, State, Timer};
 use crate::blobs::keys;
+use crate::scheduler::Keep;
 use crate::topology::conf::{self, Profile};
 use crate::topology::tasks;
 
@@ -42,12 +45,9 @@ impl Leader {
                 return;
             }
             let next = match self.reconcile(&topology).await {
-                Ok(next) => {
-                    topology.state.lock().complaint = None;
-                    next
-                }
+                Ok(next) => next,
                 Err(error) => {
-                    topology.complain(format!("{error:#}"));
+                    topology.set_complaint(Some(format!("{error:#}")));
                     Some(RETRY)
                 }
             };
@@ -68,6 +68,16 @@ impl Leader {
         if !loaded.exists {
             return self.erase(&topology.id).await.map(|()| None);
         }
+        let next = self.do_what_is_due(topology, loaded.trouble).await?;
+        topology.set_complaint(self.stale_blob(topology).await?);
+        Ok(next)
+    }
+
+    async fn do_what_is_due(
+        self: &Arc<Self>,
+        topology: &Running,
+        trouble: Option<anyhow::Error>,
+    ) -> Result<Next> {
         if let Some(reset) = topology.state().pending.and_then(Pending::reset_if_skewed) {
             self.set_pending(topology, Some(reset)).await?;
         }
@@ -87,16 +97,7 @@ impl Leader {
             (Status::Killed, _) => {
                 self.record_kill(topology, inherited, None).await.map(|()| Some(Duration::ZERO))
             }
-            _ if let Some(trouble) = loaded.trouble => {
-                if topology.complain(format!("{trouble:#}")) {
-                    self.report(
-                        topology,
-                        TaskError::new(ErrorKind::Reported, format!("{trouble:#}")),
-                    )
-                    .await?;
-                }
-                Err(trouble)
-            }
+            _ if let Some(trouble) = trouble => Err(trouble),
             (Status::Rebalancing, Some(Pending::Rebalance { timer, reassign, conf, inactive })) => {
                 if let Some(left) = timer.left() {
                     return self.move_dead_workers(topology).await.map(|()| Some(left));
@@ -117,6 +118,9 @@ impl Leader {
             (_, Some(Pending::Rebalance { .. })) => {
                 self.set_pending(topology, None).await.map(|()| Some(Duration::ZERO))
             }
+            (_, Some(Pending::Update)) => {
+                self.finish_update(topology).await.map(|()| Some(Duration::ZERO))
+            }
             (_, None) if state.assignment.workers.is_empty() => {
                 self.place_anew(topology).await.map(|()| None)
             }
@@ -132,7 +136,12 @@ impl Leader {
             self.data.blobs.read_conf(&topology.id).await?,
             self.data.blobs.read_code(&topology.id).await?,
         );
-        let plan = self.plan(&conf, &code, Tasks::clone(&topology.state().tasks)).await?;
+        let tasks = Tasks::clone(&topology.state().tasks);
+        ensure!(!tasks.is_empty(), "ZooKeeper has no tasks for it; restart or kill it");
+        let mut plan = self.plan(&conf, &code, tasks).await?;
+        if let Some(backup) = self.readable_backup(&topology.name).await? {
+            plan.request.inherit(&backup, Keep::Slots);
+        }
         let workers = self.reserve(&topology.id, None, &plan).await?;
         *topology.beats.lock() = Default::default();
         self.assign(topology, workers, Some(AssignmentKind::Assign)).await
@@ -166,13 +175,53 @@ impl Leader {
         state.pending = loaded.readable(pending)?.unwrap_or(state.pending);
         state.damaged = loaded.trouble.is_some();
 
-        self.claims
-            .lock()
-            .await
-            .insert(id.clone(), Claim::new(state.base.group.clone(), &state.assignment.workers));
+        let claim = Claim::new(
+            state.base.group.clone(),
+            &self.slots_to_claim(&topology.name, &state).await?,
+        );
+        self.claims.lock().await.insert(id.clone(), claim);
         topology.beats.lock().track(state.tasks.keys().copied(), Instant::now());
         *topology.state.lock() = state;
         Ok(loaded)
+    }
+
+    async fn readable_backup(&self, name: &str) -> Result<Option<AssignmentBackup>> {
+        match self.cluster.assignment_backup(name).await {
+            Err(cluster::Error::Unreadable { .. }) => Ok(None),
+            backup => Ok(backup?),
+        }
+    }
+
+    /// Without a readable assignment, as in the middle of a restart, the last known slots are kept:
+    /// workers may still be in them, and the successor needs them.
+    async fn slots_to_claim(&self, name: &str, state: &State) -> Result<Vec<WorkerSlot>> {
+        if !state.assignment.workers.is_empty() {
+            return Ok(state.assignment.workers.clone());
+        }
+        if let Some(Pending::Kill { successor: Some(successor), .. }) = &state.pending
+            && let Ok(Some(assignment)) = self.cluster.assignment(&successor.id).await
+        {
+            return Ok(assignment.workers);
+        }
+        Ok(self
+            .readable_backup(name)
+            .await?
+            .map(|backup| backup.assignment.workers)
+            .unwrap_or_default())
+    }
+
+    /// Only a notice: the newer version may have died with its nimbus, and the topology must go on.
+    async fn stale_blob(&self, topology: &Running) -> Result<Option<String>> {
+        let id = &topology.id;
+        for key in [blob_key::jar(id), blob_key::conf(id), blob_key::code(id)] {
+            if self.data.blobs.is_behind(&key).await? {
+                return Ok(Some(format!(
+                    "no running nimbus holds the last change to {key}, so an older version is served; \
+                     start the nimbus that has it, or deploy the topology again"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     async fn reload(&self, topology: &Running) -> Result<Loaded> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use futures::future::join_all;
 use jstorm_common::address;
-use jstorm_common::cluster::Status;
+use jstorm_common::cluster::{self, Status};
 use jstorm_thrift::Exception;
 use log::info;
 
@@ -72,9 +72,17 @@ impl Leader {
             .await
     }
 
+    /// An edit is how an operator replaces a damaged list.
+    async fn blacklist_to_edit(&self) -> Result<Vec<String>> {
+        match self.cluster.blacklist().await {
+            Err(cluster::Error::Unreadable { .. }) => Ok(Vec::new()),
+            blacklist => Ok(blacklist?),
+        }
+    }
+
     async fn blacklist_all(&self, hosts: BTreeSet<String>) -> Result<()> {
         let _editing = self.blacklist_edit.lock().await;
-        let mut blacklist = self.cluster.blacklist().await?;
+        let mut blacklist = self.blacklist_to_edit().await?;
         blacklist.retain(|listed| !hosts.contains(listed));
         blacklist.extend(hosts);
         info!("the blacklist is now {blacklist:?}");
@@ -83,7 +91,7 @@ impl Leader {
 
     pub async fn remove_from_blacklist(&self, host: &str) -> Result<()> {
         let _editing = self.blacklist_edit.lock().await;
-        let blacklist = self.cluster.blacklist().await?;
+        let blacklist = self.blacklist_to_edit().await?;
         let removed = matching(host, blacklist.iter().map(String::as_str)).await;
         let left: Vec<_> =
             blacklist.iter().filter(|listed| !removed.contains(listed.as_str())).cloned().collect();
@@ -151,6 +159,6 @@ impl Leader {
         let on_hosts = claims
             .iter()
             .filter(|(_, claim)| claim.slots.iter().any(|slot| hosts.contains(&slot.hostname)));
-        on_hosts.map(|(id, _)| jstorm_common::cluster::topology_name(id).to_owned()).collect()
+        on_hosts.map(|(id, _)| cluster::topology_name(id).to_owned()).collect()
     }
 }

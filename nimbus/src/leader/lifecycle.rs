@@ -14,7 +14,6 @@ use super::running::{Pending, Running, Successor, Timer};
 use super::submit::Staged;
 use crate::blobs::keys;
 use crate::inbox::Upload;
-use crate::scheduler::Request;
 use crate::status::Event;
 use crate::topology::conf::{self, Profile};
 
@@ -76,22 +75,25 @@ impl Leader {
         let conf = conf::for_running_workers(&stored, conf::overlay(&stored, &changes))?;
         self.check_conf(&topology, &conf).await?;
         self.check_libs(id, &conf, &upload)?;
+        self.set_pending(&topology, Some(Pending::Update)).await?;
         self.store_upload(id, &upload).await?;
         self.store_code(id, &conf, None).await?;
-        self.assign(
-            &topology,
-            state.assignment.workers.clone(),
-            Some(AssignmentKind::UpdateTopology),
-        )
-        .await
+        self.finish_update(&topology).await
+    }
+
+    /// Also after an interruption, so that all workers run whatever was stored by then.
+    pub(super) async fn finish_update(&self, topology: &Running) -> Result<()> {
+        let workers = topology.state().assignment.workers.clone();
+        self.assign(topology, workers, Some(AssignmentKind::UpdateTopology)).await?;
+        self.set_pending(topology, None).await
     }
 
     /// Refuses a conf that nimbus would later fail on, when it has to move a worker.
     pub(super) async fn check_conf(&self, topology: &Running, conf: &Conf) -> Result<()> {
-        let runtime = Profile::read(&self.data.conf, conf)?.runtime;
+        Profile::read(&self.data.conf, conf)?;
         let (code, tasks) =
             (self.data.blobs.read_code(&topology.id).await?, topology.state().tasks);
-        Request::new(&self.data.conf.overlaid(conf), &code, (*tasks).clone(), runtime).map(drop)
+        self.plan(conf, &code, (*tasks).clone()).await.map(drop)
     }
 
     /// Spouts stop at once, and the workers after the wait. A second kill can only shorten it.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -24,10 +23,16 @@ const STOCK_BEATS_MISSED: u32 = 3;
 
 impl Leader {
     /// A beat that arrives after its topology's end is no fault of the sender's.
-    pub fn record_beats(&self, report: TopologyTaskHbInfo) {
+    pub fn record_beats(&self, report: TopologyTaskHbInfo) -> Result<()> {
+        // Another nimbus may lead by now, and workers look for it only after a failure.
+        ensure!(
+            self.cluster.is_connected(),
+            "this nimbus is cut off from ZooKeeper and may no longer lead"
+        );
         if let (Ok(topology), Some(beats)) = (self.by_id(&report.topology_id), report.task_hbs) {
             topology.beats.lock().record(beats, Instant::now());
         }
+        Ok(())
     }
 
     pub fn note_tasks_stopped(&self, id: &str) {
@@ -50,9 +55,9 @@ impl Leader {
             match supervisors {
                 Ok(supervisors) if !connection.take_change() && due.elapsed() < STALL => {
                     for topology in self.topologies() {
-                        let suspected = !self.dead_workers(&topology, &supervisors).is_empty();
-                        topology.suspected.store(suspected, Relaxed);
-                        if suspected {
+                        let mut suspected = topology.suspected.lock();
+                        *suspected = self.dead_workers(&topology, &supervisors);
+                        if !suspected.is_empty() {
                             topology.wake.notify_one();
                         }
                     }
@@ -97,10 +102,13 @@ impl Leader {
 
     /// Only those that the monitor has seen too, since a driver may be the first to wake after a stall.
     pub(super) async fn confirmed_dead_workers(&self, topology: &Running) -> Result<Vec<usize>> {
-        if !topology.suspected.load(Relaxed) {
-            return Ok(Vec::new());
+        let suspected = topology.suspected.lock().clone();
+        if suspected.is_empty() {
+            return Ok(suspected);
         }
-        Ok(self.dead_workers(topology, &self.supervisors.alive().await?))
+        let mut dead = self.dead_workers(topology, &self.supervisors.alive().await?);
+        dead.retain(|index| suspected.binary_search(index).is_ok());
+        Ok(dead)
     }
 
     pub(super) async fn move_dead_workers(&self, topology: &Running) -> Result<()> {

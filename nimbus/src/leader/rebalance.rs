@@ -71,7 +71,10 @@ impl Leader {
                 }
                 Ok(())
             }
-            Err(error) if error.is::<cluster::Error>() => return Err(error),
+            // Once an earlier attempt has written the tasks, the only way out is forward.
+            Err(error) if error.is::<cluster::Error>() || !topology.state().places_every_task() => {
+                return Err(error);
+            }
             Err(error) => {
                 // The slots went during the wait. The caller may have left, so `list` has to tell.
                 let error =

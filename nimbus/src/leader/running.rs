@@ -1,7 +1,7 @@
 //! The leader's copy of one topology.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -21,8 +21,8 @@ pub struct Running {
     /// Changed only under the name lock.
     pub state: Mutex<State>,
     pub beats: Mutex<Beats>,
-    /// The monitor's last pass found a dead worker.
-    pub suspected: AtomicBool,
+    /// The monitor's last pass found these workers dead.
+    pub suspected: Mutex<Vec<usize>>,
     pub wake: Notify,
     /// Stock's topology master says when its tasks have stopped.
     pub stopped: Notify,
@@ -41,7 +41,7 @@ pub struct State {
     pub damaged: bool,
     /// When the last worker of an upgrade or a rollback was seen to be replaced.
     pub replaced_at: Option<Instant>,
-    /// The last trouble that was logged, so that a retry does not repeat it.
+    /// What its driver cannot put right. It is logged once, and shown for as long as it lasts.
     pub complaint: Option<String>,
 }
 
@@ -49,8 +49,18 @@ pub struct State {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Pending {
-    Kill { timer: Timer, successor: Option<Successor> },
-    Rebalance { timer: Timer, reassign: bool, conf: Option<String>, inactive: bool },
+    /// Blobs are being replaced, and the workers are yet to be told.
+    Update,
+    Kill {
+        timer: Timer,
+        successor: Option<Successor>,
+    },
+    Rebalance {
+        timer: Timer,
+        reassign: bool,
+        conf: Option<String>,
+        inactive: bool,
+    },
 }
 
 /// The topology, stored but not started, that takes a killed one's name.
@@ -70,7 +80,9 @@ pub struct Timer {
 impl Pending {
     /// With its wait begun again, if a clock that runs ahead of ours set it.
     pub fn reset_if_skewed(mut self) -> Option<Self> {
-        let (Self::Kill { timer, .. } | Self::Rebalance { timer, .. }) = &mut self;
+        let (Self::Kill { timer, .. } | Self::Rebalance { timer, .. }) = &mut self else {
+            return None;
+        };
         let wait = Duration::from_secs(timer.wait_secs.max(0) as u64);
         (timer.left()? > wait).then(|| *timer = Timer::after(wait))?;
         Some(self)
@@ -99,7 +111,7 @@ impl Running {
             name: state.base.name.clone(),
             state: state.into(),
             beats: beats.into(),
-            suspected: AtomicBool::new(false),
+            suspected: Mutex::default(),
             wake: Notify::new(),
             stopped: Notify::new(),
         })
@@ -128,18 +140,21 @@ impl Running {
         self.state.lock().profile.as_ref().is_some_and(|profile| profile.runtime == Runtime::Native)
     }
 
-    /// Whether this trouble is new.
-    pub fn complain(&self, complaint: String) -> bool {
-        let previous = self.state.lock().complaint.replace(complaint.clone());
-        let is_new = previous.as_ref() != Some(&complaint);
-        if is_new {
-            log::warn!("{}: {complaint}", self.id);
+    pub fn set_complaint(&self, complaint: Option<String>) {
+        let previous = std::mem::replace(&mut self.state.lock().complaint, complaint.clone());
+        if let Some(new) = complaint.filter(|complaint| previous.as_ref() != Some(complaint)) {
+            log::warn!("{}: {new}", self.id);
         }
-        is_new
     }
 }
 
 impl State {
+    pub fn places_every_task(&self) -> bool {
+        let placed: BTreeSet<_> =
+            self.assignment.workers.iter().flat_map(|worker| &worker.tasks).collect();
+        placed.into_iter().eq(self.tasks.keys())
+    }
+
     pub fn new(base: StormBase) -> Self {
         Self {
             base,

@@ -29,6 +29,8 @@ use crate::topology::{graph, tasks};
 
 /// How long a restart lets tuples in flight finish, as stock does.
 const RESTART_DRAIN: Duration = Duration::from_secs(5);
+/// Native spouts pause within milliseconds of being told.
+const NATIVE_RESTART_DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Submission {
     pub name: String,
@@ -112,6 +114,8 @@ impl Leader {
         };
         let drain = if old.status() == Status::Inactive {
             Duration::ZERO
+        } else if old.is_native() {
+            NATIVE_RESTART_DRAIN.min(profile.message_timeout)
         } else {
             RESTART_DRAIN.min(profile.message_timeout)
         };
@@ -141,6 +145,7 @@ impl Leader {
             self.remove(old, Some(&successor), Some(staged)).await
         };
         if let Err(error) = handover.await {
+            // If the request was recorded, the old topology's claim covers the slots from here on.
             if self.by_id(&id).is_err() {
                 self.claims.lock().await.remove(&id);
                 self.sweep_wanted.notify_one();
@@ -173,6 +178,9 @@ impl Leader {
         match files {
             Files::Uploaded(upload) => {
                 self.check_libs(id, &conf, &upload)?;
+                if upload.is_empty() && runtime::needs_java(&code) {
+                    return Err(invalid("the upload holds no jar; send one before submitting"));
+                }
                 if upload.jar.is_none() {
                     blobs.put(fenced, &blob_key::jar(id), Source::Bytes(Vec::new()), None).await?;
                 }
@@ -282,6 +290,7 @@ impl Leader {
             group: new.group.clone(),
         };
         let topology = Running::new(&new.id, State::new(base.clone()));
+        let resumed = staged.is_none();
         if let Some(Staged { workers, tasks, profile }) = staged {
             *topology.state.lock() = State {
                 tasks: Arc::new(tasks),
@@ -291,6 +300,10 @@ impl Leader {
             self.assign(&topology, workers, Some(AssignmentKind::Assign)).await?;
         }
         self.cluster.set_storm_base(&new.id, &base).await?;
+        if resumed {
+            // Claims its slots before the predecessor lets go of them.
+            self.reload_nodes(&topology).await?;
+        }
         self.topologies.lock().insert(new.id.clone(), topology.clone());
         self.spawn_driver(topology);
         info!("started {}", new.id);

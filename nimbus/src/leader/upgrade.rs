@@ -227,7 +227,9 @@ impl Leader {
         let listed = |worker: &String| upgrading.contains(worker) || upgraded.contains(worker);
         let waiting: BTreeSet<_> =
             state.assignment.workers.iter().map(address).filter(|worker| !listed(worker)).collect();
-        let time_left = u64::try_from(upgrade.expire_ms - now_ms()).ok().map(Duration::from_millis);
+        let time_left = u64::try_from(upgrade.expire_ms.saturating_sub(now_ms()))
+            .ok()
+            .map(Duration::from_millis);
         let batch = match time_left {
             // The new code is what any restarted worker would get, so none is left on the old.
             None => waiting.iter().cloned().collect(),

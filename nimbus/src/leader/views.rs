@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use jstorm_common::cluster::{self, TaskError, TaskId, now_ms, now_secs};
+use jstorm_common::cluster::{self, ErrorKind, TaskError, TaskId, now_ms, now_secs};
 use jstorm_thrift::types::*;
 
 use super::Leader;
@@ -14,7 +14,7 @@ use super::running::Running;
 use super::supervisors::Supervisor;
 use crate::VERSION;
 use crate::errors::no_supervisor;
-use crate::topology::tasks::by_component;
+use crate::topology::tasks::{by_component, master};
 
 impl Leader {
     pub async fn cluster_summary(&self) -> Result<ClusterSummary> {
@@ -72,7 +72,9 @@ impl Leader {
             uptime_secs: (now_secs() - state.base.launch_secs).max(0),
             num_tasks: workers.iter().map(|worker| worker.tasks.len() as i32).sum(),
             num_workers: workers.len() as i32,
-            error_info: Some(if has_errors { "Y" } else { "" }.to_owned()),
+            error_info: Some(
+                if has_errors || state.complaint.is_some() { "Y" } else { "" }.to_owned(),
+            ),
             runtime: state.profile.as_ref().map(|profile| profile.runtime.as_str().to_owned()),
             runtime_reason: state.profile.and_then(|profile| profile.runtime_reason),
         })
@@ -80,17 +82,20 @@ impl Leader {
 
     pub async fn topology_info(&self, topology: &Running) -> Result<TopologyInfo> {
         let summary = self.topology_summary(topology).await?;
-        let errors = match summary.error_info.as_deref() {
+        let mut errors = match summary.error_info.as_deref() {
             Some("Y") => self.cluster.task_errors(&topology.id).await?,
             _ => BTreeMap::new(),
         };
+        let state = topology.state();
+        if let (Some(complaint), Some(task)) = (&state.complaint, master(&state.tasks)) {
+            errors.entry(task).or_default().push(TaskError::new(ErrorKind::Reported, complaint));
+        }
         let errors_of = |tasks: &[TaskId]| {
             let found: Vec<_> =
                 tasks.iter().filter_map(|id| errors.get(id)).flatten().map(error_info).collect();
             (!found.is_empty()).then_some(found)
         };
         let metrics = self.metrics.summary(&topology.id, now_ms());
-        let state = topology.state();
         let components =
             by_component(&state.tasks).into_iter().map(|(name, ids)| ComponentSummary {
                 name: name.to_owned(),

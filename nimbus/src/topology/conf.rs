@@ -1,11 +1,11 @@
 //! The conf that is stored with a topology: what was submitted, plus the keys that nimbus settles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use jstorm_common::cluster::ComponentKind;
-use jstorm_common::conf::{Conf, Value};
+use jstorm_common::conf::{Conf, MASK, Value};
 use jstorm_common::launch::{RUNTIME_KEY, Runtime};
 use jstorm_thrift::types::StormTopology;
 use log::warn;
@@ -76,9 +76,9 @@ pub fn normalize(
             class => drop(registrations.entry(class.to_string()).or_insert(Value::Null)),
         }
     }
-    let mut decorators = Vec::new();
+    let (mut decorators, mut seen) = (Vec::new(), BTreeSet::new());
     for decorator in confs.iter().flat_map(|conf| entries(conf, KRYO_DECORATORS)) {
-        if !decorators.contains(decorator) {
+        if seen.insert(decorator.to_string()) {
             decorators.push(decorator.clone());
         }
     }
@@ -112,17 +112,25 @@ pub fn ackers(conf: &Conf) -> Result<i32> {
 /// `stored` with `changes` laid over it. A conf that was read from nimbus and sent back has its
 /// secrets masked, and those keep their stored values.
 pub fn overlay(stored: &Conf, changes: &Conf) -> Conf {
-    let masked = stored.masked();
-    let is_echo = |key: &str, value| {
-        masked.get(key).is_some_and(|shown| shown.to_json() == Value::to_json(value))
-    };
     stored.overlaid(
-        &changes
-            .iter()
-            .filter(|(key, value)| !is_echo(key, value))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect(),
+        &changes.iter().map(|(key, value)| (key.clone(), unmask(value, stored.get(key)))).collect(),
     )
+}
+
+fn unmask(value: &Value, stored: Option<&Value>) -> Value {
+    match (value, stored) {
+        (Value::String(text), Some(secret)) if text == MASK => secret.clone(),
+        (Value::Map(entries), Some(Value::Map(stored))) => Value::Map(
+            entries
+                .iter()
+                .map(|(key, value)| (key.clone(), unmask(value, stored.get(key))))
+                .collect(),
+        ),
+        (Value::List(items), Some(Value::List(stored))) => Value::List(
+            items.iter().enumerate().map(|(at, item)| unmask(item, stored.get(at))).collect(),
+        ),
+        _ => value.clone(),
+    }
 }
 
 /// `new`, made safe to hand to the workers that now run with `running`.
@@ -139,6 +147,13 @@ pub fn for_running_workers(running: &Conf, mut new: Conf) -> Result<Conf> {
 
 /// The same for new code, which also takes over the scale of what runs.
 pub fn for_upgrade(running: &Conf, new: Conf) -> Result<Conf> {
+    if let Some(key) =
+        [KRYO_REGISTER, KRYO_DECORATORS].into_iter().find(|key| running.get(key) != new.get(key))
+    {
+        return Err(invalid(format!(
+            "old and new workers must agree on {key}; submit with {HOT_DEPLOY} instead"
+        )));
+    }
     let mut conf = for_running_workers(running, new)?;
     copy_keys(
         running,
@@ -263,5 +278,10 @@ mod tests {
         let stored = Conf::new().with("db.password", "hunter2").with("api.token", "old");
         let merged = overlay(&stored, &stored.masked().with("api.token", "new"));
         assert_eq!(merged.to_json(), r#"{"api.token":"new","db.password":"hunter2"}"#);
+        let nested = |host, password| {
+            parse(Some(&format!(r#"{{"dbs":[{{"host":"{host}","password":"{password}"}}]}}"#)))
+                .unwrap()
+        };
+        assert_eq!(overlay(&nested("a", "hunter2"), &nested("b", MASK)), nested("b", "hunter2"));
     }
 }

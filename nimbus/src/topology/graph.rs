@@ -1,6 +1,6 @@
 //! Checks a submitted graph, and settles the parallelism of its components.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use jstorm_common::cluster::ComponentKind;
@@ -21,8 +21,9 @@ pub fn check_name(name: &str) -> Result<()> {
         || name.eq_ignore_ascii_case("null")
         || matches!(name, "." | "..");
     if !allowed || reserved || name.len() > NAME_BYTES_MAX {
+        let name = &name[..name.floor_char_boundary(2 * NAME_BYTES_MAX)];
         return Err(invalid(format!(
-            "{name:.200?} is not a valid topology name; use up to {NAME_BYTES_MAX} letters, digits and . _ -, \
+            "{name:?} is not a valid topology name; use up to {NAME_BYTES_MAX} letters, digits and . _ -, \
              and not digits alone"
         )));
     }
@@ -82,7 +83,8 @@ fn check_inputs(component: &Component, by_id: &BTreeMap<&str, Component>) -> Res
             )));
         };
         if let Grouping::Fields(fields) = grouping
-            && let Some(field) = fields.iter().find(|field| !info.output_fields.contains(field))
+            && let declared = BTreeSet::from_iter(&info.output_fields)
+            && let Some(field) = fields.iter().find(|field| !declared.contains(field))
         {
             return Err(invalid(format!(
                 "{id} groups by field {field}, but stream {stream} of {source} has {}",
@@ -125,19 +127,38 @@ pub fn settle_parallelism(code: &mut StormTopology, conf: &Conf) -> Result<()> {
     Ok(())
 }
 
+/// Streams travel as indices, and a key must reach the same task from old and new senders.
+fn shape(code: &StormTopology) -> BTreeMap<String, impl PartialEq + use<>> {
+    let of_component = |it: Component| {
+        let inputs = it.common.inputs.iter().map(|(input, grouping)| {
+            let fields =
+                if let Grouping::Fields(fields) = grouping { fields.clone() } else { Vec::new() };
+            (input.clone(), std::mem::discriminant(grouping), fields)
+        });
+        let streams: Vec<_> = it.common.streams.keys().cloned().collect();
+        (it.id.to_owned(), (it.kind, streams, inputs.collect::<Vec<_>>()))
+    };
+    components(code).map(of_component).collect()
+}
+
+/// For showing: the secrets in components' confs are masked.
+pub fn masked(mut code: StormTopology) -> Result<StormTopology> {
+    for (id, _, common) in
+        commons_mut(&mut code).filter(|(_, _, common)| common.json_conf.is_some())
+    {
+        common.json_conf = Some(component_conf(id, common)?.masked().to_json());
+    }
+    Ok(code)
+}
+
 /// Old and new workers exchange tuples during a gray upgrade, so they must agree on the graph.
 /// The new code takes over the running parallelism.
 pub fn fit_upgrade(new: &mut StormTopology, running: &StormTopology) -> Result<()> {
-    let shape = |code| {
-        components(code)
-            .map(|it| (it.id, (it.kind, it.common.inputs.keys().collect::<Vec<_>>())))
-            .collect()
-    };
-    let (before, after): (BTreeMap<_, _>, BTreeMap<_, _>) = (shape(running), shape(new));
+    let (before, after) = (shape(running), shape(new));
     if let Some(id) = before.keys().chain(after.keys()).find(|id| before.get(*id) != after.get(*id))
     {
         return Err(invalid(format!(
-            "a gray upgrade must keep the components and their subscriptions, but {id} differs; \
+            "a gray upgrade must keep the components, their streams and their groupings, but {id} differs; \
              submit with topology.hot.deploy.enable instead"
         )));
     }
@@ -186,6 +207,27 @@ mod tests {
         );
         subscribing("words", "default", "word").unwrap();
         subscribing("__system", "__tick", "rate_secs").unwrap();
+    }
+
+    #[test]
+    fn an_upgrade_may_change_the_parallelism_hints_but_not_a_stream_or_a_grouping() {
+        let running = chain(&[("s", 1), ("b", 4)]);
+        let mut wider = chain(&[("s", 1), ("b", 9)]);
+        fit_upgrade(&mut wider, &running).unwrap();
+        assert_eq!(wider.bolts["b"].common.parallelism_hint, Some(4));
+        let (mut regrouped, mut without_stream) = (running.clone(), running.clone());
+        regrouped
+            .bolts
+            .get_mut("b")
+            .unwrap()
+            .common
+            .inputs
+            .values_mut()
+            .for_each(|it| *it = Grouping::Fields(Vec::new()));
+        without_stream.bolts.get_mut("b").unwrap().common.streams.clear();
+        for mut new in [regrouped, without_stream] {
+            assert!(fit_upgrade(&mut new, &running).unwrap_err().to_string().contains("b differs"));
+        }
     }
 
     #[test]
