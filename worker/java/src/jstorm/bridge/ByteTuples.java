@@ -41,7 +41,9 @@ final class ByteTuples extends Tuples {
             try {
                 values = in.readValues();
             } catch (Exception | LinkageError | StackOverflowError cause) {
-                reject.accept(origin.tuple(Collections.emptyList(), root, edge, anchors), cause);
+                // A tuple of 2.1.1 insists on a value for each field.
+                List<Object> blanks = Collections.nCopies(origin.fields == null ? 0 : origin.fields.size(), null);
+                reject.accept(origin.tuple(blanks, root, edge, anchors), cause);
                 continue;
             }
             return origin.tuple(values, root, edge, anchors);

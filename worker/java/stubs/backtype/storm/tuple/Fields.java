@@ -1,3 +1,3 @@
 package backtype.storm.tuple;
 import java.util.*;
-public class Fields { public Fields(List<String> names) {} }
+public class Fields { public Fields(List<String> names) {} public native int size(); }
