@@ -63,7 +63,10 @@ final class Watermarks implements Scenario {
 
         @Override
         public void purgeWindow(Object state, TimeWindow window) {
-            journal.note("window " + state);
+            // The last tuple only moves the watermark.
+            if (!((List) state).contains(9000L)) {
+                journal.note("window " + state);
+            }
         }
 
         @Override

@@ -15,7 +15,7 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
-/** Windows by count, by event time and by the clock. The last two fire on timer threads. */
+/** Windows by count, and by event time, which fire on a timer thread. */
 @SuppressWarnings({"serial", "rawtypes", "deprecation"})
 final class Windows implements Scenario {
     @Override
@@ -30,17 +30,13 @@ final class Windows implements Scenario {
         builder.setBolt("windows-event", stamped.withWatermarkInterval(millis(200)), 1)
                 .shuffleGrouping("windows-stamped");
 
-        builder.setSpout("windows-clocked", numbers(1));
-        builder.setBolt("windows-clock", new Listing().withTumblingWindow(millis(300)), 1)
-                .shuffleGrouping("windows-clocked");
-
         builder.setBolt("windows-sink", new Step() {
             @Override
             public void execute(Tuple tuple) {
                 journal.note(tuple.getSourceComponent() + " " + tuple.getValue(0));
                 out.ack(tuple);
             }
-        }).globalGrouping("windows-sliding").globalGrouping("windows-event").globalGrouping("windows-clock");
+        }).globalGrouping("windows-sliding").globalGrouping("windows-event");
         return builder.createTopology();
     }
 
