@@ -2,7 +2,7 @@
 
 use jstorm_testkit::{Jdk, maven};
 
-use crate::api::{self, Scenarios};
+use crate::api::Scenarios;
 use crate::differential::{LIBRARIES, MODEL};
 use crate::run::{Run, our_cluster};
 
