@@ -11,7 +11,6 @@ use jstorm_thrift::{Exception, Nimbus, Result};
 use log::warn;
 
 use crate::VERSION;
-use crate::blobs::keys;
 use crate::data::NimbusData;
 use crate::errors::{no_supervisor, to_thrift};
 use crate::leader::{Batch, Leader, Submission};
@@ -262,7 +261,7 @@ impl Nimbus for ServiceHandler {
     async fn delete_blob(&self, key: String) -> Result<()> {
         answer!({
             let leader = self.leader()?;
-            let in_use = keys::owners(&key).into_iter().any(|id| leader.by_id(id).is_ok());
+            let in_use = !leader.users_of_blob(&key).await.is_empty();
             ensure!(!in_use, "{key} belongs to a running topology; kill that to delete it");
             // A blob that no running nimbus holds can still be deleted.
             if !leader.cluster.blob_keys().await?.contains(&key) {

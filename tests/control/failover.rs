@@ -138,6 +138,11 @@ fn a_deposed_leader_follows_and_missing_blobs_cost_no_topology() {
     let report =
         wait_for("the report", || rig.info("t").tasks.into_iter().find_map(|task| task.errors));
     assert!(report[0].error.contains("an older version is served"), "{report:?}");
+    assert_refused(rig.rebalance("t", 0, "{}"), "holds the last change");
+    assert_refused(call!(rig, update_topology("t", None, Some("{}"))), "holds the last change");
+    rig.cluster.start(Role::Nimbus, 0);
+    wait_until("the newest version to return", || rig.rebalance("t", 0, "{}").is_ok());
+    assert!(call!(rig, get_topology_conf(&id)).unwrap().contains("colour"));
 
     // Cut off from ZooKeeper, a leader sends workers to look for another.
     let (mut leader, beats) = (rig.leader(), TopologyTaskHbInfo::new(id, 1, None));

@@ -59,6 +59,19 @@ fn draining_empties_a_host_and_moves_nothing_else(rig: &Rig) {
     assert_eq!(call!(rig, get_cluster_info()).unwrap().supervisors.len(), 2);
     assert_refused(call!(rig, drain_host("127.0.9.0")), "127.0.9.0 is blacklisted but not empty");
 
+    // Damaged side nodes stop neither a listing nor a submit, and the last good blacklist holds.
+    let side_nodes =
+        ["/blacklist/blacklist", "/nimbus_slave_detail/127.0.0.1:1", "/nimbus_slave/127.0.0.1:1"];
+    for path in side_nodes {
+        rig.run(rig.state.store().put(path, b"garbage")).unwrap();
+    }
+    let listed = call!(rig, get_cluster_info()).unwrap();
+    assert_eq!((listed.supervisors.len(), listed.nimbus.nimbus_slaves.len()), (1, 1));
+    assert_refused(rig.submit("wide", r#"{"topology.workers": 5}"#), "not enough free slots");
+    for path in &side_nodes[1..] {
+        rig.run(rig.state.store().delete_tree(path)).unwrap();
+    }
+
     for host in ["127.0.9.0", "127.0.9.1"] {
         call!(rig, remove_host_out_black_list(host)).unwrap();
     }

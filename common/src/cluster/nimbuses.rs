@@ -118,13 +118,17 @@ impl ClusterState {
         let Some(node) = self.store.get(&paths::child(FOLLOWERS, &address)?).await? else {
             return Ok(None);
         };
-        let detail = self.read::<Option<Conf>>(&paths::child(FOLLOWER_DETAILS, &address)?).await?;
-        let detail = detail.flatten().unwrap_or_default();
+        // One whose detail is damaged counts as a stock nimbus, which promises the least.
+        let path = paths::child(FOLLOWER_DETAILS, &address)?;
+        let detail = match self.read::<Option<Conf>>(&path).await {
+            Err(Error::Unreadable { .. }) => Conf::new(),
+            detail => detail?.flatten().unwrap_or_default(),
+        };
         Ok(Some(Follower {
             address,
             uptime_secs: String::from_utf8_lossy(&node.data).parse().unwrap_or(0),
-            missing_blobs: detail.int(MISSING_BLOBS_KEY)?,
-            native: detail.bool_or(NATIVE_KEY, false)?,
+            missing_blobs: detail.int(MISSING_BLOBS_KEY).unwrap_or(None),
+            native: detail.bool_or(NATIVE_KEY, false).unwrap_or(false),
         }))
     }
 

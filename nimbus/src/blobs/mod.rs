@@ -64,9 +64,13 @@ impl BlobStore {
         let sequence =
             fenced.blob_sequence(key).await?.max(self.disk.sequence(key)).unwrap_or(0) + 1;
         fenced.set_blob_sequence(key, sequence).await?;
-        self.disk
-            .install(key, staged, sequence, meta)
-            .with_context(|| format!("cannot store {key}"))?;
+        if let Err(error) = self.disk.install(key, staged, sequence, meta) {
+            // Otherwise every copy would look outdated by a version that nobody has.
+            if sequence > 1 && self.disk.sequence(key) != Some(sequence) {
+                fenced.set_blob_sequence(key, sequence - 1).await?;
+            }
+            return Err(error).with_context(|| format!("cannot store {key}"));
+        }
         fenced
             .register_blob_holder(key, &BlobHolder { address: self.address.clone(), sequence })
             .await?;
@@ -101,6 +105,10 @@ impl BlobStore {
         let key = blob_key::code(id);
         java_serial::from_bytes(&self.read(&key).await?)
             .with_context(|| format!("{key} is damaged"))
+    }
+
+    pub async fn read_topology(&self, id: &str) -> Result<(Conf, StormTopology)> {
+        Ok((self.read_conf(id).await?, self.read_code(id).await?))
     }
 
     pub async fn write_conf(&self, fenced: &ClusterState, id: &str, conf: &Conf) -> Result<()> {

@@ -98,7 +98,15 @@ impl BlobStore {
                 self.fetch(key, others.iter().filter(|holder| holder.sequence == newest)).await?;
                 newest
             }
-            (None, Some(sequence)) => sequence,
+            (None, Some(sequence)) => {
+                // A number that was never given out is that of the deleted blob.
+                if known.is_none()
+                    && self.cluster.blob_sequence(key).await?.is_some_and(|last| last < sequence)
+                {
+                    return Ok(false);
+                }
+                sequence
+            }
             (None, None) if self.disk.holds(key) => {
                 // Left by a stock nimbus, and nobody has another copy to offer.
                 let sequence = self.cluster.blob_sequence(key).await?.unwrap_or(1);
@@ -150,9 +158,14 @@ impl BlobStore {
     }
 
     /// Whether a newer version than ours was ever written.
-    pub async fn is_behind(&self, key: &str) -> Result<bool> {
+    async fn is_behind(&self, key: &str) -> Result<bool> {
         let Some(own) = self.disk.sequence(key) else { return Ok(false) };
         Ok(self.cluster.blob_sequence(key).await? > Some(own))
+    }
+
+    /// Whether that is still so after asking the running nimbuses.
+    pub async fn stays_behind(&self, key: &str) -> Result<bool> {
+        Ok(self.is_behind(key).await? && self.sync(key).await? && self.is_behind(key).await?)
     }
 
     /// Waits, for a bounded time, until every live follower holds `keys` and there are at least

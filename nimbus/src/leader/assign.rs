@@ -101,6 +101,11 @@ impl Leader {
         Ok(Plan { request, group, use_old, supervisors: supervisors.into_values().collect() })
     }
 
+    pub(super) async fn plan_as_stored(&self, id: &str, tasks: &Tasks) -> Result<Plan> {
+        let (conf, code) = self.data.blobs.read_topology(id).await?;
+        self.plan(&conf, &code, tasks.clone()).await
+    }
+
     /// Places the topology without claiming anything.
     pub(super) async fn rehearse(&self, id: &str, plan: &Plan) -> Result<()> {
         self.schedule(&*self.claims.lock().await, id, plan).map(drop)
@@ -164,9 +169,7 @@ impl Leader {
         evicted: &[usize],
     ) -> Result<Vec<usize>> {
         let (id, state) = (&topology.id, topology.state());
-        let (conf, code) =
-            (self.data.blobs.read_conf(id).await?, self.data.blobs.read_code(id).await?);
-        let mut plan = self.plan(&conf, &code, Tasks::clone(&state.tasks)).await?;
+        let mut plan = self.plan_as_stored(id, &state.tasks).await?;
         plan.request.previous = state.assignment.workers.clone();
         let workers = {
             let mut claims = self.claims.lock().await;

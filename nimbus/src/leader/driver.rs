@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use futures::future::BoxFuture;
 use jstorm_common::cluster::{
-    self, AssignmentBackup, AssignmentKind, Status, TaskError, Tasks, Watch, WorkerSlot, blob_key,
+    self, AssignmentBackup, AssignmentKind, Status, TaskError, Watch, WorkerSlot, blob_key,
 };
 use tokio::time::sleep;
 
@@ -132,13 +132,9 @@ impl Leader {
     }
 
     async fn place_anew(&self, topology: &Running) -> Result<()> {
-        let (conf, code) = (
-            self.data.blobs.read_conf(&topology.id).await?,
-            self.data.blobs.read_code(&topology.id).await?,
-        );
-        let tasks = Tasks::clone(&topology.state().tasks);
+        let tasks = topology.state().tasks;
         ensure!(!tasks.is_empty(), "ZooKeeper has no tasks for it; restart or kill it");
-        let mut plan = self.plan(&conf, &code, tasks).await?;
+        let mut plan = self.plan_as_stored(&topology.id, &tasks).await?;
         if let Some(backup) = self.readable_backup(&topology.name).await? {
             plan.request.inherit(&backup, Keep::Slots);
         }
@@ -210,11 +206,16 @@ impl Leader {
             .unwrap_or_default())
     }
 
-    /// Only a notice: the newer version may have died with its nimbus, and the topology must go on.
+    /// A change built on an old version would be numbered above the newest, and so replace it.
+    pub(super) async fn refuse_stale(&self, topology: &Running) -> Result<()> {
+        self.stale_blob(topology).await?.map_or(Ok(()), |notice| Err(anyhow::anyhow!(notice)))
+    }
+
+    /// The newer version may have died with its nimbus, so the topology runs on regardless.
     async fn stale_blob(&self, topology: &Running) -> Result<Option<String>> {
         let id = &topology.id;
         for key in [blob_key::jar(id), blob_key::conf(id), blob_key::code(id)] {
-            if self.data.blobs.is_behind(&key).await? {
+            if self.data.blobs.stays_behind(&key).await? {
                 return Ok(Some(format!(
                     "no running nimbus holds the last change to {key}, so an older version is served; \
                      start the nimbus that has it, or deploy the topology again"

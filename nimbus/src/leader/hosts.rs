@@ -58,7 +58,20 @@ pub async fn supervisors_on(
 impl Leader {
     /// The live supervisors that are not on the blacklist.
     pub(super) async fn usable_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
-        let blacklist = self.cluster.blacklist().await?;
+        let supervisors = self.listed_supervisors().await?;
+        ensure!(
+            self.last_blacklist.lock().is_some(),
+            "the blacklist in ZooKeeper is unreadable; write a new one with `jstorm blacklist add` or `remove`"
+        );
+        Ok(supervisors)
+    }
+
+    /// The same for showing: all of them, if the blacklist is unknown.
+    pub(super) async fn listed_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
+        let blacklist = {
+            let _reading = self.blacklist_edit.read().await;
+            self.read_blacklist().await?
+        };
         let mut supervisors = self.supervisors.alive().await?;
         supervisors.retain(|_, supervisor| !blacklist.contains(&supervisor.info.host));
         Ok(supervisors)
@@ -72,31 +85,37 @@ impl Leader {
             .await
     }
 
-    /// An edit is how an operator replaces a damaged list.
-    async fn blacklist_to_edit(&self) -> Result<Vec<String>> {
+    /// The last good list stands in for a damaged one, until an edit replaces that.
+    async fn read_blacklist(&self) -> Result<Vec<String>> {
         match self.cluster.blacklist().await {
-            Err(cluster::Error::Unreadable { .. }) => Ok(Vec::new()),
-            blacklist => Ok(blacklist?),
+            Err(cluster::Error::Unreadable { .. }) => {}
+            blacklist => *self.last_blacklist.lock() = Some(blacklist?),
         }
+        Ok(self.last_blacklist.lock().clone().unwrap_or_default())
+    }
+
+    async fn write_blacklist(&self, blacklist: Vec<String>) -> Result<()> {
+        self.cluster.set_blacklist(&blacklist).await?;
+        info!("the blacklist is now {blacklist:?}");
+        *self.last_blacklist.lock() = Some(blacklist);
+        Ok(())
     }
 
     async fn blacklist_all(&self, hosts: BTreeSet<String>) -> Result<()> {
-        let _editing = self.blacklist_edit.lock().await;
-        let mut blacklist = self.blacklist_to_edit().await?;
+        let _editing = self.blacklist_edit.write().await;
+        let mut blacklist = self.read_blacklist().await?;
         blacklist.retain(|listed| !hosts.contains(listed));
         blacklist.extend(hosts);
-        info!("the blacklist is now {blacklist:?}");
-        Ok(self.cluster.set_blacklist(&blacklist).await?)
+        self.write_blacklist(blacklist).await
     }
 
     pub async fn remove_from_blacklist(&self, host: &str) -> Result<()> {
-        let _editing = self.blacklist_edit.lock().await;
-        let blacklist = self.blacklist_to_edit().await?;
+        let _editing = self.blacklist_edit.write().await;
+        let blacklist = self.read_blacklist().await?;
         let removed = matching(host, blacklist.iter().map(String::as_str)).await;
         let left: Vec<_> =
             blacklist.iter().filter(|listed| !removed.contains(listed.as_str())).cloned().collect();
-        info!("the blacklist is now {left:?}");
-        Ok(self.cluster.set_blacklist(&left).await?)
+        self.write_blacklist(left).await
     }
 
     /// The hosts of supervisors and workers that `host` means.

@@ -71,6 +71,7 @@ impl Leader {
             !state.assignment.workers.is_empty(),
             "{name} has no workers yet; update it once it has"
         );
+        self.refuse_stale(&topology).await?;
         let stored = self.data.blobs.read_conf(id).await?;
         let conf = conf::for_running_workers(&stored, conf::overlay(&stored, &changes))?;
         self.check_conf(&topology, &conf).await?;
@@ -142,11 +143,20 @@ impl Leader {
         Ok(())
     }
 
+    /// The topologies, running or being submitted, that the blob may belong to.
+    pub async fn users_of_blob<'a>(&self, key: &'a str) -> Vec<&'a str> {
+        let claims = self.claims.lock().await;
+        keys::owners(key).into_iter().filter(|id| claims.contains_key(*id)).collect()
+    }
+
     /// Deletes all that the cluster has of an id, except its backup assignment.
     pub(super) async fn erase(&self, id: &str) -> Result<()> {
         self.cluster.remove_assignment(id).await?;
         for key in self.cluster.blob_keys().await? {
-            if key.starts_with(id) && keys::owners(&key).contains(&id) {
+            if key.starts_with(id)
+                && keys::owners(&key).contains(&id)
+                && self.users_of_blob(&key).await.iter().all(|user| *user == id)
+            {
                 self.data.blobs.remove(&self.cluster, &key).await?;
             }
         }

@@ -25,7 +25,7 @@ use std::time::Instant;
 use anyhow::Result;
 use jstorm_common::cluster::{ClusterState, Status};
 use parking_lot::Mutex;
-use tokio::sync::{Mutex as AsyncMutex, Notify};
+use tokio::sync::{Mutex as AsyncMutex, Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -49,7 +49,10 @@ pub struct Leader {
     claims: AsyncMutex<HashMap<String, Claim>>,
     supervisors: Supervisors,
     names: KeyedLock,
-    blacklist_edit: AsyncMutex<()>,
+    /// Readers share it, so that a slow read cannot overwrite what an edit has remembered.
+    blacklist_edit: RwLock<()>,
+    /// As last read or written.
+    last_blacklist: Mutex<Option<Vec<String>>>,
     /// Workers are not blamed for silence before this.
     listening_since: Mutex<Instant>,
     sweep_wanted: Notify,
@@ -88,7 +91,8 @@ impl Leader {
             topologies: Mutex::default(),
             claims: AsyncMutex::default(),
             names: KeyedLock::default(),
-            blacklist_edit: AsyncMutex::default(),
+            blacklist_edit: RwLock::default(),
+            last_blacklist: Mutex::default(),
             sweep_wanted: Notify::new(),
             term: CancellationToken::new(),
             work: TaskTracker::new(),

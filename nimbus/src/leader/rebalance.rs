@@ -28,6 +28,7 @@ impl Leader {
         let reassign = options.reassign.unwrap_or(false);
         let changes = conf::rebalance_keys(&conf::parse(options.conf.as_deref())?);
         let rehearsal = async {
+            self.refuse_stale(&topology).await?;
             self.rehearse(&topology.id, &self.rescale(&topology, &changes, reassign).await?.plan)
                 .await
         };
@@ -54,6 +55,10 @@ impl Leader {
     ) -> Result<()> {
         let id = &topology.id;
         let placement = async {
+            // The leader may have changed during the wait.
+            if topology.state().places_every_task() {
+                self.refuse_stale(topology).await?;
+            }
             let rescaled = self.rescale(topology, changes, reassign).await?;
             let workers = self.reserve(id, None, &rescaled.plan).await?;
             anyhow::Ok((rescaled, workers))
@@ -96,10 +101,7 @@ impl Leader {
         changes: &Conf,
         reassign: bool,
     ) -> Result<Rescaled> {
-        let (stored, mut code) = (
-            self.data.blobs.read_conf(&topology.id).await?,
-            self.data.blobs.read_code(&topology.id).await?,
-        );
+        let (stored, mut code) = self.data.blobs.read_topology(&topology.id).await?;
         let conf = conf::rebalanced(&stored, changes, &code)?;
         graph::settle_parallelism(&mut code, &conf)?;
         let tasks = tasks::number(&code, &conf, &topology.state().tasks)?;

@@ -115,8 +115,9 @@ impl Leader {
     ) -> Result<String> {
         let (id, state, blobs) = (&topology.id, topology.state(), &self.data.blobs);
         topology.after(Event::Upgrade).map_err(|refusal| invalid(refusal.to_string()))?;
+        self.refuse_stale(topology).await?;
         let Submission { name, conf: submitted, mut code, .. } = submission;
-        let (old_conf, old_code) = (blobs.read_conf(id).await?, blobs.read_code(id).await?);
+        let (old_conf, old_code) = blobs.read_topology(id).await?;
         let master_is_alone = state
             .assignment
             .workers

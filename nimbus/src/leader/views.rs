@@ -24,7 +24,7 @@ impl Leader {
         );
         let followers = async { Ok(self.cluster.followers().await?) };
         let (topologies, supervisors, followers) =
-            tokio::try_join!(summaries, self.usable_supervisors(), followers)?;
+            tokio::try_join!(summaries, self.listed_supervisors(), followers)?;
 
         let assignments: Vec<_> =
             running.iter().map(|topology| topology.state.lock().assignment.clone()).collect();

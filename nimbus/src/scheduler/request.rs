@@ -10,7 +10,7 @@ use jstorm_thrift::types::StormTopology;
 use log::warn;
 
 use crate::errors::invalid;
-use crate::topology::conf::WORKERS;
+use crate::topology::conf::{WORKERS, entries};
 use crate::topology::tasks::by_component;
 use crate::topology::{component_conf, components};
 
@@ -77,9 +77,7 @@ impl Request {
                 apart.insert(component.id.to_owned());
             }
         }
-        let listed = conf
-            .get(PINS_KEY)
-            .map_or(&[][..], |pins| pins.as_list().unwrap_or(std::slice::from_ref(pins)));
+        let listed = entries(conf, PINS_KEY);
         let mut pins =
             listed.iter().map(Pin::parse).collect::<Result<Vec<_>>>().context(PINS_KEY)?;
         if pins.len() > workers {

@@ -92,7 +92,7 @@ pub fn normalize(
 }
 
 /// A list's items, or a lone value as one item.
-fn entries<'a>(conf: &'a Conf, key: &str) -> &'a [Value] {
+pub fn entries<'a>(conf: &'a Conf, key: &str) -> &'a [Value] {
     conf.get(key).map_or(&[], |value| value.as_list().unwrap_or(std::slice::from_ref(value)))
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use jstorm_common::cluster::ComponentKind;
 use jstorm_common::conf::Conf;
-use jstorm_thrift::types::{Grouping, StormTopology};
+use jstorm_thrift::types::{ComponentCommon, Grouping, StormTopology};
 
 use super::conf::{PARALLELISM_MAX, parallelism_key};
 use super::{Component, commons_mut, component_conf, components, is_system};
@@ -121,10 +121,14 @@ pub fn settle_parallelism(code: &mut StormTopology, conf: &Conf) -> Result<()> {
                 "{id} has a parallelism of {tasks}; it must not be negative"
             )));
         }
-        common.parallelism_hint = Some(tasks);
-        common.json_conf = Some(own.with("topology.tasks", tasks).to_json());
+        set_parallelism(common, own, tasks);
     }
     Ok(())
+}
+
+fn set_parallelism(common: &mut ComponentCommon, own: Conf, tasks: i32) {
+    common.parallelism_hint = Some(tasks);
+    common.json_conf = Some(own.with("topology.tasks", tasks).to_json());
 }
 
 /// Streams travel as indices, and a key must reach the same task from old and new senders.
@@ -165,10 +169,8 @@ pub fn fit_upgrade(new: &mut StormTopology, running: &StormTopology) -> Result<(
     let hints: BTreeMap<_, _> =
         components(running).map(|it| (it.id, it.common.parallelism_hint.unwrap_or(0))).collect();
     for (id, _, common) in commons_mut(new) {
-        let tasks = hints[id.as_str()];
-        common.parallelism_hint = Some(tasks);
-        common.json_conf =
-            Some(component_conf(id, common)?.with("topology.tasks", tasks).to_json());
+        let own = component_conf(id, common)?;
+        set_parallelism(common, own, hints[id.as_str()]);
     }
     Ok(())
 }
