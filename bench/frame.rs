@@ -69,16 +69,17 @@ impl Case {
     }
 }
 
-/// A cluster as each side's users would tune it, with the same JDK, heap and collector.
+/// Ours on its defaults, or stock on its best settings, with the same JDK and heap.
 pub fn tuned_cluster(flavor: Flavor) -> ClusterBuilder {
     let builder = Cluster::builder()
         .flavor(flavor)
         .jdk(Jdk::oldest())
-        .conf("worker.memory.size", 2_i64 << 30)
-        .conf("topology.worker.childopts", "-XX:+UseParallelGC");
+        .conf("worker.memory.size", 2_i64 << 30);
     match flavor {
-        Flavor::Ours => builder,
+        // The test kit's own options favour a quick start over speed.
+        Flavor::Ours => builder.conf("topology.worker.childopts", ""),
         Flavor::Stock => builder
+            .conf("topology.worker.childopts", "-XX:+UseParallelGC")
             .conf("topology.enable.metrics", false)
             .conf("task.msg.batch.size", 200)
             // The test kit's quick polling would take CPU from the workers.

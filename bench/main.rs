@@ -15,10 +15,17 @@ mod word_count;
 use clap::Parser;
 
 fn all_cases() -> Vec<frame::Case> {
-    [word_count::cases(), rust_word_count::cases(), python_bolt::cases(), libraries::cases(), list::cases(), control::cases()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        word_count::cases(),
+        rust_word_count::cases(),
+        python_bolt::cases(),
+        libraries::cases(),
+        list::cases(),
+        control::cases(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn main() -> anyhow::Result<()> {

@@ -1,13 +1,13 @@
 //! What the daemons share.
-pub mod conf;
 pub mod address;
-pub mod java_home;
-pub mod logging;
-pub mod java_hash;
 pub mod cluster;
+pub mod conf;
+pub mod java_hash;
+pub mod java_home;
 pub mod java_serial;
 pub mod launch;
 pub mod local;
+pub mod logging;
 pub mod nimbus_client;
-pub mod worker_jvm;
 pub mod submit;
+pub mod worker_jvm;

@@ -4,19 +4,19 @@
 //! of its language and reaches other workers through the transport.
 
 pub mod engine;
-pub mod rust;
-pub mod metrics;
-pub mod multilang;
-mod transport;
-pub mod tuple;
-pub mod wiring;
 mod heartbeats;
 mod hosts;
 #[cfg(feature = "java")]
 mod java;
+pub mod metrics;
+pub mod multilang;
 mod process;
 mod refresh_connections;
 mod run;
+pub mod rust;
+mod transport;
+pub mod tuple;
+pub mod wiring;
 
 pub use self::process::run_process;
 pub use self::run::run;

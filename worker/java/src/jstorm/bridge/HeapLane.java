@@ -134,6 +134,8 @@ final class HeapLane extends Lane {
         private final long[][] trees;
         private final int end;
         private int position;
+        /** Keeps the compiler from dropping the loads of {@link #prefetch}. */
+        private int prefetched;
         private Origins.Source source;
 
         private Slice(Block block, int from, int to) {
@@ -148,7 +150,23 @@ final class HeapLane extends Lane {
 
         Tuples open(Origins.Source from) {
             source = from;
+            prefetch();
             return this;
+        }
+
+        /**
+         * The values are still in another core's cache. In this tight loop the processor fetches
+         * many at once; in the user's code it would wait for each in turn.
+         */
+        private void prefetch() {
+            int sum = 0;
+            for (int at = position; at < end; at++) {
+                if (values[at] instanceof ArrayList && !((ArrayList<?>) values[at]).isEmpty()) {
+                    Object first = ((ArrayList<?>) values[at]).get(0);
+                    sum += first instanceof String ? ((String) first).length() : 1;
+                }
+            }
+            prefetched = sum;
         }
 
         @Override
