@@ -19,6 +19,12 @@ pub const LAUNCH_VARIABLE: &str = "JSTORM_WORKER_LAUNCH";
 pub const RUNTIME_KEY: &str = "topology.worker.runtime";
 /// In a topology's conf: an executable below the jar's `resources/` that is the native worker.
 pub const PROGRAM_KEY: &str = "topology.worker.program";
+/// Nimbus makes it, and a topology's workers prove it to each other.
+pub const SECRET_KEY: &str = "topology.worker.secret";
+/// The class name that marks a component as part of a Rust program.
+pub const RUST_COMPONENT_CLASS: &str = "jstorm.rust.Component";
+/// The system component whose task id every heartbeat report carries.
+pub const MASTER_COMPONENT: &str = "__topology_master";
 /// In a topology's conf: that program's arguments, the same as when it was submitted.
 pub const PROGRAM_ARGS_KEY: &str = "topology.worker.program.args";
 

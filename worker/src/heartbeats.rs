@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jstorm_common::cluster::{ClusterState, TaskId, now_secs};
-use jstorm_common::launch::Launch;
+use jstorm_common::launch::{Launch, MASTER_COMPONENT};
 use jstorm_common::local::WorkerHeartbeat;
 use jstorm_common::nimbus_client;
 use jstorm_thrift::NimbusClient;
@@ -17,7 +17,6 @@ use tokio::time::timeout;
 
 use crate::engine::Engine;
 
-const MASTER_COMPONENT: &str = "__topology_master";
 const TASK_BEAT_PERIOD: Duration = Duration::from_secs(2);
 /// A leader that takes longer has probably been replaced.
 const TASK_BEAT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use jstorm_common::cluster::ComponentKind;
 use jstorm_common::conf::{Conf, MASK, Value};
-use jstorm_common::launch::{RUNTIME_KEY, Runtime};
+use jstorm_common::launch::{RUNTIME_KEY, Runtime, SECRET_KEY};
 use jstorm_thrift::types::StormTopology;
 use log::warn;
 
@@ -24,13 +24,12 @@ pub const GROUP: &str = "user.group";
 pub const HOT_DEPLOY: &str = "topology.hot.deploy.enable";
 pub const UPGRADE: &str = "topology.upgrade";
 pub const TRANSACTION: &str = "transaction.topology";
-const SECRET: &str = "topology.worker.secret";
 const KRYO_REGISTER: &str = "topology.kryo.register";
 const KRYO_DECORATORS: &str = "topology.kryo.decorators";
 
 /// What the workers of a running topology must go on agreeing about.
 const FIXED_WHILE_RUNNING: [&str; 9] =
-    [ID, NAME, SECRET, RUNTIME_KEY, REASON_KEY, ACKERS, GROUP, KRYO_REGISTER, KRYO_DECORATORS];
+    [ID, NAME, SECRET_KEY, RUNTIME_KEY, REASON_KEY, ACKERS, GROUP, KRYO_REGISTER, KRYO_DECORATORS];
 
 pub fn parallelism_key(kind: ComponentKind) -> &'static str {
     match kind {
@@ -56,7 +55,7 @@ pub fn normalize(
     name: &str,
 ) -> Result<Conf> {
     let effective = cluster.overlaid(submitted);
-    let mut stored = submitted.clone().with(ID, id).with(NAME, name).with(SECRET, secret()?);
+    let mut stored = submitted.clone().with(ID, id).with(NAME, name).with(SECRET_KEY, secret()?);
     // It would be the client's folder, laid over each supervisor's own.
     stored.remove("storm.local.dir");
     stored.remove(REASON_KEY);

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jstorm_common::conf::Conf;
-use jstorm_common::launch::{PROGRAM_KEY, RUNTIME_KEY, Runtime};
+use jstorm_common::launch::{PROGRAM_KEY, RUNTIME_KEY, RUST_COMPONENT_CLASS, Runtime};
 use jstorm_thrift::types::{ComponentObject, StormTopology};
 
 use super::conf::TRANSACTION;
@@ -10,7 +10,6 @@ use super::{component_conf, components};
 use crate::errors::invalid;
 
 pub const REASON_KEY: &str = "topology.worker.runtime.reason";
-const RUST_COMPONENT: &str = "jstorm.rust.Component";
 
 /// A runtime, and why it is not the default.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,7 +97,7 @@ fn stock_feature(conf: &Conf, code: &StormTopology) -> Result<Option<&'static st
 }
 
 fn is_rust(object: &ComponentObject) -> bool {
-    matches!(object, ComponentObject::JavaObject(object) if object.full_class_name == RUST_COMPONENT)
+    matches!(object, ComponentObject::JavaObject(object) if object.full_class_name == RUST_COMPONENT_CLASS)
 }
 
 pub fn needs_java(code: &StormTopology) -> bool {

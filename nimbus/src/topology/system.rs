@@ -7,7 +7,7 @@ use jstorm_thrift::types::*;
 use super::{built_by_2_4, commons_mut};
 
 pub const ACKER: &str = "__acker";
-pub const MASTER: &str = "__topology_master";
+pub const MASTER: &str = jstorm_common::launch::MASTER_COMPONENT;
 pub const SYSTEM: &str = "__system";
 
 const ACK_INIT: &str = "__ack_init";

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, anyhow};
 use jstorm_common::conf::Conf;
+pub use jstorm_common::launch::RUST_COMPONENT_CLASS;
 use jstorm_thrift::types::{self, ComponentCommon, ComponentObject, StormTopology};
 
-/// The class name that marks a component as part of a Rust program.
-pub const RUST_COMPONENT_CLASS: &str = "jstorm.rust.Component";
 const MULTILANG_SERIALIZER_KEY: &str = "topology.multilang.serializer";
 const JSON_SERIALIZER: &str = "backtype.storm.multilang.JsonSerializer";
 

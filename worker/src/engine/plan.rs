@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, anyhow};
 use jstorm_common::cluster::TaskId;
 use jstorm_common::conf::Conf;
+use jstorm_common::launch::SECRET_KEY;
 use jstorm_thrift::types::{Grouping, StormTopology};
 use sha2::{Digest, Sha256};
 
 use super::graph::{Component, Graph, Stream};
 
-const SECRET_KEY: &str = "topology.worker.secret";
 /// These describe a host. A jar that submits its whole conf brings its client's values for them.
 const HOST_KEYS: [&str; 6] = [
     "storm.local.dir",
