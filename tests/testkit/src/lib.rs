@@ -15,6 +15,7 @@
 
 mod cache;
 mod cluster;
+pub mod debian;
 mod java;
 pub mod maven;
 mod node;
