@@ -5,6 +5,7 @@ use std::time::Instant;
 use jstorm_common::cluster::{ClusterState, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::LocalDir;
+use jstorm_http::timeline::Timeline;
 use jstorm_thrift::Relay;
 use tokio::sync::watch;
 
@@ -20,6 +21,9 @@ pub struct NimbusData {
     pub settings: Settings,
     /// `host:port`, as others dial it.
     pub address: String,
+    /// `host:port` of its HTTP server.
+    pub http_address: String,
+    pub timeline: Timeline,
     pub local: LocalDir,
     pub cluster: ClusterState,
     pub scheduler: Box<dyn Scheduler>,

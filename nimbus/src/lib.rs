@@ -19,6 +19,7 @@ mod drpc;
 mod errors;
 mod files;
 mod follower;
+mod http;
 mod inbox;
 mod keyed_lock;
 mod leader;
@@ -35,6 +36,7 @@ mod status;
 mod topology;
 
 pub use drpc::DrpcServer;
+pub use http::http_address_of;
 pub use server::NimbusServer;
 
 /// What `getVersion` answers. Stock clients only log a version that is not theirs.

@@ -6,6 +6,7 @@ use jstorm_common::address;
 use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
+use jstorm_http::timeline::Timeline;
 use jstorm_thrift::{Relay, Server};
 use log::{info, warn};
 use tokio::time::interval;
@@ -15,6 +16,7 @@ use crate::blobs::{BlobStore, Transfers};
 use crate::data::NimbusData;
 use crate::files::blocking;
 use crate::follower::Election;
+use crate::http;
 use crate::inbox::Inbox;
 use crate::listen::listen;
 use crate::quota::Quotas;
@@ -28,6 +30,7 @@ const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
 pub struct NimbusServer {
     data: Arc<NimbusData>,
     thrift: Server,
+    http: jstorm_http::Server,
     election: Election,
     container: Option<ContainerHeartbeat>,
     _pid: PidFile,
@@ -53,6 +56,9 @@ impl NimbusServer {
             listen(&conf, &host, "nimbus.thrift.port", 8627, settings.thrift.frame_bytes_max)?;
         let (address, local) = (format!("{host}:{port}"), LocalDir::from_conf(&conf)?);
         let pid = PidFile::acquire(local.nimbus_pids())?;
+        let http = jstorm_http::Server::bind(&conf, &host, http::PORT_KEY, 8621).await?;
+        // Clients learn the port from `getNimbusConf`.
+        let conf = conf.with(http::PORT_KEY, http.port());
         let container = ContainerHeartbeat::for_nimbus(&conf, &local)?;
         let blob_folder =
             conf.path("blobstore.dir")?.unwrap_or_else(|| local.root().to_owned()).join("blobs");
@@ -67,6 +73,11 @@ impl NimbusServer {
             inbox: Inbox::open(local.inbox())?,
             relay: Relay::new(settings.thrift),
             leader: Default::default(),
+            http_address: format!("{host}:{}", http.port()),
+            timeline: Timeline::open(
+                local.nimbus().join("timeline.jsonl"),
+                format!("nimbus {address}"),
+            ),
             started: Instant::now(),
             submitted: 0.into(),
             conf,
@@ -77,18 +88,23 @@ impl NimbusServer {
             scheduler,
             blobs,
         });
-        info!("nimbus listens at {}", data.address);
+        info!("nimbus listens at {}, and at http://{}", data.address, data.http_address);
         let mut election = Election::new(data.clone());
         if let Err(error) = election.stand().await {
             election.leave().await;
             return Err(error);
         }
-        Ok(Self { data, thrift, election, container, _pid: pid })
+        Ok(Self { data, thrift, http, election, container, _pid: pid })
     }
 
     /// `host:port`, as clients dial it.
     pub fn address(&self) -> &str {
         &self.data.address
+    }
+
+    /// `host:port` of the web UI.
+    pub fn http_address(&self) -> &str {
+        &self.data.http_address
     }
 
     /// Serves until `shutdown`, and then hands the leadership over at once.
@@ -104,6 +120,7 @@ impl NimbusServer {
         };
         let outcome = tokio::select! {
             () = self.thrift.serve(Arc::new(Router::new(self.data.clone())), shutdown) => Ok(()),
+            never = self.http.serve(http::routes(&self.data)) => match never {},
             error = container => Err(error),
             _ = duties => unreachable!("a nimbus's duties have no end"),
         };

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use jstorm_common::cluster::{ClusterState, ROOT_KEY};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile, files};
+use jstorm_http::timeline::Timeline;
 use log::info;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
@@ -19,7 +20,7 @@ use crate::heartbeat::Heartbeat;
 use crate::host::Host;
 use crate::keeper::Timeouts;
 use crate::launcher::Launcher;
-use crate::saved_state;
+use crate::{http, saved_state};
 
 /// Keeps a period of zero in the conf from becoming a busy loop.
 const PERIOD_MIN: Duration = Duration::from_millis(50);
@@ -49,6 +50,7 @@ pub(crate) struct Context {
     pub local: LocalDir,
     pub home: Option<PathBuf>,
     pub log_dir: PathBuf,
+    pub timeline: Timeline,
     pub launcher: Arc<dyn Launcher>,
     pub cgroups: Option<Cgroups>,
     /// How often things are looked at again without a hint that they changed.
@@ -59,6 +61,7 @@ pub(crate) struct Context {
 pub struct Supervisor {
     context: Arc<Context>,
     heartbeat: Heartbeat,
+    http: jstorm_http::Server,
     health_checks: Option<HealthChecks>,
     container: ContainerHeartbeat,
     _pid_file: PidFile,
@@ -82,10 +85,18 @@ impl Supervisor {
         let default_log_dir = || home.as_deref().unwrap_or(local.root()).join("logs");
         let log_dir = conf.path("jstorm.log.dir")?.unwrap_or_else(default_log_dir);
         let conf = conf.with(ROOT_KEY, cluster.root()).with("storm.local.dir", local.root());
+        let http = jstorm_http::Server::bind(&conf, &options.host, http::PORT_KEY, 8622).await?;
+        // The heartbeat gives this port out.
+        let conf = conf.with(http::PORT_KEY, http.port());
+        let id = saved_state::supervisor_id(&local)?;
         let container = ContainerHeartbeat::for_supervisor(&conf, &local)?;
         let health_checks = HealthChecks::from_conf(&conf)?;
         let context = Arc::new(Context {
-            id: saved_state::supervisor_id(&local)?,
+            timeline: Timeline::open(
+                local.supervisor().join("timeline.jsonl"),
+                format!("supervisor {id}"),
+            ),
+            id,
             cgroups: Cgroups::from_conf(&conf).context("supervisor.enable.cgroup is on")?,
             monitor_period: period(&conf, "supervisor.monitor.frequency.secs", 10)?,
             timeouts: Timeouts::from_conf(&conf)?,
@@ -98,7 +109,7 @@ impl Supervisor {
             launcher,
         });
         let heartbeat = Heartbeat::register(context.clone()).await?;
-        Ok(Supervisor { context, heartbeat, health_checks, container, _pid_file: pid_file })
+        Ok(Supervisor { context, heartbeat, http, health_checks, container, _pid_file: pid_file })
     }
 
     pub fn id(&self) -> &str {
@@ -107,7 +118,7 @@ impl Supervisor {
 
     /// Runs until `shutdown`, or fails when a health check or the container demands an exit.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let Supervisor { context, mut heartbeat, health_checks, container, _pid_file } = self;
+        let Supervisor { context, mut heartbeat, http, health_checks, container, _pid_file } = self;
         let (wanted_sender, wanted) = watch::channel(None);
         let (health_sender, health) = watch::channel(Health::default());
         let (upgraded_sender, upgraded) = mpsc::unbounded_channel();
@@ -117,6 +128,7 @@ impl Supervisor {
             error = host.run(wanted.clone(), health.clone()) => Err(error),
             error = container.run() => Err(error),
             never = Feed::new(context.clone()).run(wanted_sender, upgraded) => match never {},
+            never = http.serve(http::routes(&context)) => match never {},
             never = heartbeat.run(wanted, health) => match never {},
             never = HealthChecks::run(health_checks, health_sender) => match never {},
         };

@@ -32,6 +32,7 @@ mod download;
 mod health;
 mod heartbeat;
 mod host;
+mod http;
 mod install;
 mod keeper;
 mod launcher;

@@ -1,0 +1,42 @@
+//! Everything on nimbus's HTTP port.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::State;
+use axum::routing::get;
+use jstorm_common::conf::Conf;
+use jstorm_common::nimbus_client;
+use jstorm_http::Failure;
+
+use crate::data::NimbusData;
+
+pub const PORT_KEY: &str = "nimbus.deamon.logview.port";
+
+pub fn routes(data: &Arc<NimbusData>) -> Router {
+    Router::new().route("/ready", get(ready)).with_state(data.clone()).merge(data.timeline.routes())
+}
+
+/// Ready means that a Thrift call would be answered, by this nimbus or through it.
+async fn ready(State(data): State<Arc<NimbusData>>) -> Result<&'static str, Failure> {
+    if !data.cluster.is_connected() {
+        return Err(Failure::unavailable("not connected to ZooKeeper"));
+    }
+    if data.leader.borrow().is_some() {
+        return Ok("leading\n");
+    }
+    match data.cluster.leader().await {
+        Ok(Some(leader)) if leader != data.address => Ok("following\n"),
+        Ok(_) => Err(Failure::unavailable("no nimbus leads the cluster yet")),
+        Err(error) => Err(Failure::unavailable(error.to_string())),
+    }
+}
+
+/// Where the nimbus with the Thrift address `nimbus` serves HTTP, as `host:port`.
+pub async fn http_address_of(nimbus: &str, conf: &Conf) -> Result<String> {
+    let its_conf = nimbus_client::connect_to(nimbus, conf).await?.get_nimbus_conf().await?;
+    let port: u16 = Conf::from_json(&its_conf)?.require(PORT_KEY, Conf::int)?;
+    let (host, _) = nimbus.rsplit_once(':').context("a nimbus's address has no port")?;
+    Ok(format!("{host}:{port}"))
+}
