@@ -12,4 +12,5 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 sed '/regenerate.sh stops at this line/,$d' storm.thrift >"$work/types.thrift"
 "$compiler" --gen rs -out "$work" "$work/types.thrift"
-cp "$work/types.rs" src/types.rs
+# The compiler would allocate each list from the length that the sender claims.
+sed 's/Vec::with_capacity(list_ident.size as usize)/Vec::new()/' "$work/types.rs" >src/types.rs

@@ -8,9 +8,7 @@ use thrift::protocol::{
 };
 
 use crate::Result;
-
-/// Readers allocate from the claimed count, and an element is far larger in memory than on the wire.
-const ELEMENTS_MAX: usize = 1 << 20;
+use crate::budget::Budgeted;
 
 pub fn to_compact(value: &impl TSerializable) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -19,10 +17,8 @@ pub fn to_compact(value: &impl TSerializable) -> Vec<u8> {
 }
 
 pub fn from_compact<T: TSerializable>(bytes: &[u8]) -> Result<T> {
-    Ok(T::read_from_in_protocol(&mut TCompactInputProtocol::with_config(
-        bytes,
-        limits(bytes, None),
-    ))?)
+    let input = TCompactInputProtocol::with_config(bytes, limits(bytes, None));
+    Ok(T::read_from_in_protocol(&mut Budgeted::new(input))?)
 }
 
 pub fn to_binary(value: &impl TSerializable) -> Vec<u8> {
@@ -36,8 +32,8 @@ pub fn from_binary<T: TSerializable>(bytes: &[u8]) -> Result<T> {
 }
 
 /// Lenient about the message header, as stock is.
-pub(crate) fn reader(bytes: &[u8]) -> TBinaryInputProtocol<&[u8]> {
-    TBinaryInputProtocol::with_config(bytes, false, limits(bytes, Some(bytes.len())))
+pub(crate) fn reader(bytes: &[u8]) -> Budgeted<TBinaryInputProtocol<&[u8]>> {
+    Budgeted::new(TBinaryInputProtocol::with_config(bytes, false, limits(bytes, Some(bytes.len()))))
 }
 
 pub(crate) fn append(
@@ -57,7 +53,7 @@ fn limits(bytes: &[u8], message_bytes: Option<usize>) -> TConfiguration {
         .max_frame_size(None)
         .max_message_size(message_bytes)
         .max_string_size(Some(bytes.len()))
-        .max_container_size(Some(bytes.len().min(ELEMENTS_MAX)))
+        .max_container_size(Some(bytes.len()))
         .build()
         .expect("only a frame limit can conflict")
 }

@@ -13,6 +13,7 @@
 //! # }
 //! ```
 
+mod budget;
 mod client;
 pub mod codec;
 mod error;
@@ -24,6 +25,7 @@ mod services;
 #[allow(clippy::all)]
 #[rustfmt::skip]
 pub mod types;
+mod waiting;
 mod wire;
 
 pub use client::ClientOptions;

@@ -21,10 +21,11 @@ pub struct Call {
 }
 
 impl Call {
-    pub(crate) fn parse(frame: Vec<u8>) -> Result<Self> {
+    /// Reads the header of what follows a frame's length.
+    pub fn parse(frame: Vec<u8>) -> Result<Self> {
         let mut input = codec::reader(&frame);
         let header = input.read_message_begin()?;
-        let arguments_at = frame.len() - input.transport.len();
+        let arguments_at = frame.len() - input.inner.transport.len();
         Ok(Self { name: header.name, sequence: header.sequence_number, frame, arguments_at })
     }
 

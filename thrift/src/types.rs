@@ -289,7 +289,7 @@ impl TSerializable for JavaObject {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JavaObjectArg> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JavaObjectArg> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_0 = JavaObjectArg::read_from_in_protocol(i_prot)?;
             val.push(list_elem_0);
@@ -598,7 +598,7 @@ impl TSerializable for Grouping {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_1 = i_prot.read_string()?;
             val.push(list_elem_1);
@@ -787,7 +787,7 @@ impl TSerializable for StreamInfo {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_2 = i_prot.read_string()?;
             val.push(list_elem_2);
@@ -2644,7 +2644,7 @@ impl TSerializable for TaskSamples {
         },
         5 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<MetricSample> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<MetricSample> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_23 = MetricSample::read_from_in_protocol(i_prot)?;
             val.push(list_elem_23);
@@ -2751,7 +2751,7 @@ impl TSerializable for WorkerReport {
         },
         4 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<TaskSamples> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<TaskSamples> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_24 = TaskSamples::read_from_in_protocol(i_prot)?;
             val.push(list_elem_24);
@@ -3233,7 +3233,7 @@ impl TSerializable for NimbusSummary {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<NimbusStat> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<NimbusStat> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_25 = NimbusStat::read_from_in_protocol(i_prot)?;
             val.push(list_elem_25);
@@ -3359,7 +3359,7 @@ impl TSerializable for ClusterSummary {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<SupervisorSummary> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<SupervisorSummary> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_26 = SupervisorSummary::read_from_in_protocol(i_prot)?;
             val.push(list_elem_26);
@@ -3369,7 +3369,7 @@ impl TSerializable for ClusterSummary {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<TopologySummary> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<TopologySummary> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_27 = TopologySummary::read_from_in_protocol(i_prot)?;
             val.push(list_elem_27);
@@ -3538,7 +3538,7 @@ impl TSerializable for WorkerSummary {
         },
         4 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<TaskComponent> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<TaskComponent> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_28 = TaskComponent::read_from_in_protocol(i_prot)?;
             val.push(list_elem_28);
@@ -3629,7 +3629,7 @@ impl TSerializable for SupervisorWorkers {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<WorkerSummary> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<WorkerSummary> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_29 = WorkerSummary::read_from_in_protocol(i_prot)?;
             val.push(list_elem_29);
@@ -3837,7 +3837,7 @@ impl TSerializable for ComponentSummary {
         },
         4 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<i32> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<i32> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_32 = i_prot.read_i32()?;
             val.push(list_elem_32);
@@ -3847,7 +3847,7 @@ impl TSerializable for ComponentSummary {
         },
         5 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<ErrorInfo> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<ErrorInfo> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_33 = ErrorInfo::read_from_in_protocol(i_prot)?;
             val.push(list_elem_33);
@@ -3973,7 +3973,7 @@ impl TSerializable for TaskSummary {
         },
         6 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<ErrorInfo> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<ErrorInfo> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_34 = ErrorInfo::read_from_in_protocol(i_prot)?;
             val.push(list_elem_34);
@@ -4078,7 +4078,7 @@ impl TSerializable for TopologyInfo {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<ComponentSummary> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<ComponentSummary> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_35 = ComponentSummary::read_from_in_protocol(i_prot)?;
             val.push(list_elem_35);
@@ -4088,7 +4088,7 @@ impl TSerializable for TopologyInfo {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<TaskSummary> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<TaskSummary> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_36 = TaskSummary::read_from_in_protocol(i_prot)?;
             val.push(list_elem_36);
@@ -4466,7 +4466,7 @@ impl TSerializable for ListBlobsResult {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::new();
           for _ in 0..list_ident.size {
             let list_elem_39 = i_prot.read_string()?;
             val.push(list_elem_39);
