@@ -3,6 +3,7 @@
 //! A call that is interrupted is sent again, so every write here is safe to repeat. A fenced store
 //! repeats it only on the session it was fenced to.
 
+mod credentials;
 mod link;
 mod memory;
 mod session;
@@ -15,9 +16,10 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use tokio::time::{Instant, sleep, timeout_at};
 
+pub use self::credentials::{digest_login, has_login};
 use self::link::{Current, Link};
 pub use self::memory::MemoryStore;
-pub use self::session::Node;
+pub use self::session::{Access, Node};
 use self::session::{Fault, Interest, Lifetime, Session};
 pub use self::watch::Watch;
 use self::zookeeper::Ensemble;
@@ -221,6 +223,15 @@ impl Store {
             let names = self.children(path).await?;
             let paths: Vec<_> = names.iter().map(|name| format!("{parent}/{name}")).collect();
             Box::pin(try_join_all(paths.iter().map(|path| self.delete_tree(path)))).await?;
+        }
+    }
+
+    /// An absent node is fine.
+    pub(super) async fn set_access(&self, path: &str, access: Access) -> Result<()> {
+        let path = &self.full_path(path);
+        match self.call(|session| async move { session.set_access(path, access).await }).await? {
+            Ok(()) | Err(Fault::NoNode) => Ok(()),
+            Err(fault) => Err(refused(path, fault)),
         }
     }
 

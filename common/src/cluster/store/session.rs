@@ -34,6 +34,15 @@ pub enum Interest {
     Children,
 }
 
+/// Who may change a node. Anyone may read it, since stock's clients and the code of topologies
+/// do so without a login.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Open,
+    /// Only sessions with our login.
+    Protected,
+}
+
 pub type Call<'a, T> = BoxFuture<'a, Result<T, Fault>>;
 
 /// Resolves on the first change, or when the session ends. It does not keep the session open.
@@ -46,6 +55,10 @@ pub trait Session: Send + Sync {
     fn create<'a>(&'a self, path: &'a str, data: &'a [u8], lifetime: Lifetime) -> Call<'a, ()>;
     fn set<'a>(&'a self, path: &'a str, data: &'a [u8], version: Option<i32>) -> Call<'a, ()>;
     fn delete<'a>(&'a self, path: &'a str) -> Call<'a, ()>;
+    /// A store without logins has nothing to set.
+    fn set_access<'a>(&'a self, _path: &'a str, _access: Access) -> Call<'a, ()> {
+        Box::pin(std::future::ready(Ok(())))
+    }
     /// Watches a node that exists. Neither the call nor its trigger may be dropped unfinished:
     /// the client would then send a call that makes ZooKeeper 3.4 close the connection.
     fn watch<'a>(&'a self, path: &'a str, interest: Interest) -> Call<'a, Trigger>;

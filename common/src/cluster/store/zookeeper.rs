@@ -6,10 +6,11 @@ use std::time::Duration;
 use futures::{FutureExt, TryFutureExt};
 use log::{info, warn};
 use tokio::time::{Instant, sleep, timeout};
-use zookeeper_client::{self as zk, Client, SessionInfo, SessionState};
+use zookeeper_client::{self as zk, Acl, Acls, Client, Permission, SessionInfo, SessionState};
 
+use super::credentials::{DIGEST, digest_login};
 use super::link::{Current, Keeper, Link};
-use super::session::{Call, Fault, Interest, Lifetime, Node, Session, Trigger};
+use super::session::{Access, Call, Fault, Interest, Lifetime, Node, Session, Trigger};
 use crate::cluster::{Error, Result};
 use crate::conf::{Conf, ConfError};
 
@@ -18,8 +19,15 @@ const REMINDER_PERIOD: Duration = Duration::from_secs(30);
 /// A close that ZooKeeper does not confirm in this time is left to the session timeout.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// ZooKeeper puts the session's login in the place of `auth`.
+static PROTECTED: [Acl; 2] = [
+    Acl::new_const(Permission::ALL, "auth", ""),
+    Acl::new_const(Permission::READ, "world", "anyone"),
+];
+
 pub struct Ensemble {
     servers: String,
+    login: Option<String>,
     session_timeout: Duration,
     connection_timeout: Duration,
 }
@@ -37,6 +45,7 @@ impl Ensemble {
         }
         Ok(Ensemble {
             servers: servers.join(","),
+            login: digest_login(conf)?,
             session_timeout: conf.millis_or("storm.zookeeper.session.timeout", 20_000)?,
             connection_timeout: conf.millis_or("storm.zookeeper.connection.timeout", 15_000)?,
         })
@@ -86,6 +95,9 @@ impl Ensemble {
             .with_server_version(3, 4, 0)
             .with_session_timeout(self.session_timeout)
             .with_fail_eagerly();
+        if let Some(login) = &self.login {
+            connector = connector.with_auth(DIGEST, login.as_bytes());
+        }
         if let Some(session) = resume {
             connector = connector.with_session(session.clone());
         }
@@ -93,8 +105,13 @@ impl Ensemble {
         connecting.await.unwrap_or(Err(zk::Error::Timeout))
     }
 
+    fn session(&self, client: &Client) -> Arc<dyn Session> {
+        let access = if self.login.is_some() { Access::Protected } else { Access::Open };
+        Arc::new(Connection { client: client.clone(), access })
+    }
+
     fn keep(self, client: Client) -> Link {
-        let session = Arc::new(client.clone());
+        let session = self.session(&client);
         let (link, keeper) = Link::new(self.servers.clone(), self.connection_timeout, session);
         tokio::spawn(async move {
             let mut client = client;
@@ -130,7 +147,7 @@ impl Ensemble {
         match client {
             Some(client) if !was_connected => {
                 info!("connected to ZooKeeper at {} again", self.servers);
-                keeper.current.send_replace(Current::connected(Arc::new(client.clone())));
+                keeper.current.send_replace(Current::connected(self.session(client)));
             }
             None if was_connected => {
                 warn!("lost the connection to ZooKeeper at {}; waiting for it", self.servers);
@@ -192,13 +209,29 @@ fn fault(error: zk::Error) -> Fault {
         // A socket that went silent is reported as Custom.
         E::ConnectionLoss | E::Custom(_) | E::Timeout | E::NoHosts => Fault::Interrupted,
         E::SessionExpired | E::SessionMoved | E::ClientClosed | E::Throttled => Fault::Interrupted,
+        E::NoAuth => Fault::Refused(
+            "it is protected; set storm.zookeeper.auth.* to the cluster's login".to_owned(),
+        ),
         other => Fault::Refused(other.to_string()),
     }
 }
 
-impl Session for Client {
+fn acls(access: Access) -> Acls<'static> {
+    match access {
+        Access::Open => Acls::anyone_all(),
+        Access::Protected => Acls::new(&PROTECTED),
+    }
+}
+
+struct Connection {
+    client: Client,
+    /// Of the nodes that it creates.
+    access: Access,
+}
+
+impl Session for Connection {
     fn id(&self) -> i64 {
-        self.session_id().0
+        self.client.session_id().0
     }
 
     fn get<'a>(&'a self, path: &'a str) -> Call<'a, Node> {
@@ -206,11 +239,11 @@ impl Session for Client {
             let owner = Some(stat.ephemeral_owner).filter(|owner| *owner != 0);
             Node { data, version: stat.version, owner }
         };
-        self.get_data(path).map_ok(node).map_err(fault).boxed()
+        self.client.get_data(path).map_ok(node).map_err(fault).boxed()
     }
 
     fn children<'a>(&'a self, path: &'a str) -> Call<'a, Vec<String>> {
-        self.list_children(path).map_err(fault).boxed()
+        self.client.list_children(path).map_err(fault).boxed()
     }
 
     fn create<'a>(&'a self, path: &'a str, data: &'a [u8], lifetime: Lifetime) -> Call<'a, ()> {
@@ -218,23 +251,39 @@ impl Session for Client {
             Lifetime::Persistent => zk::CreateMode::Persistent,
             Lifetime::Ephemeral => zk::CreateMode::Ephemeral,
         };
-        let options = mode.with_acls(zk::Acls::anyone_all());
-        Client::create(self, path, data, &options).map_ok(drop).map_err(fault).boxed()
+        let options = mode.with_acls(acls(self.access));
+        self.client.create(path, data, &options).map_ok(drop).map_err(fault).boxed()
     }
 
     fn set<'a>(&'a self, path: &'a str, data: &'a [u8], version: Option<i32>) -> Call<'a, ()> {
-        self.set_data(path, data, version).map_ok(drop).map_err(fault).boxed()
+        self.client.set_data(path, data, version).map_ok(drop).map_err(fault).boxed()
     }
 
     fn delete<'a>(&'a self, path: &'a str) -> Call<'a, ()> {
-        Client::delete(self, path, None).map_err(fault).boxed()
+        self.client.delete(path, None).map_err(fault).boxed()
+    }
+
+    /// Looks first, since every new leader comes by and a read costs far less than a write.
+    fn set_access<'a>(&'a self, path: &'a str, access: Access) -> Call<'a, ()> {
+        Box::pin(async move {
+            let (present, _) = self.client.get_acl(path).await.map_err(fault)?;
+            let is_open = present
+                .iter()
+                .any(|acl| acl.scheme() == "world" && acl.permission() != Permission::READ);
+            if is_open != (access == Access::Open) {
+                self.client.set_acl(path, &acls(access), None).await.map_err(fault)?;
+            }
+            Ok(())
+        })
     }
 
     fn watch<'a>(&'a self, path: &'a str, interest: Interest) -> Call<'a, Trigger> {
         Box::pin(async move {
             let watcher = match interest {
-                Interest::Data => self.get_and_watch_data(path).await.map_err(fault)?.2,
-                Interest::Children => self.list_and_watch_children(path).await.map_err(fault)?.1,
+                Interest::Data => self.client.get_and_watch_data(path).await.map_err(fault)?.2,
+                Interest::Children => {
+                    self.client.list_and_watch_children(path).await.map_err(fault)?.1
+                }
             };
             Ok(watcher.changed().map(drop).boxed())
         })

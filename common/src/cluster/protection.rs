@@ -1,0 +1,40 @@
+//! Changes who may write the nodes that exist already.
+
+use futures::future::try_join_all;
+
+use super::paths::{BLACKLIST, BLOB_SEQUENCES, DIRECTORIES, LEADER, PENDING_REQUESTS};
+use super::root::STOCK_ROOT;
+use super::{Access, ClusterState, Result, Store};
+
+impl ClusterState {
+    /// Applies `access` to the cluster's nodes. Others that share its root are left alone.
+    pub async fn set_access(&self, access: Access) -> Result<()> {
+        let signpost = self.store.rooted_at(STOCK_ROOT);
+        if let (Some(sign), Some(leader)) =
+            (signpost.get(LEADER).await?, self.store.get(LEADER).await?)
+            && sign.owner == leader.owner
+        {
+            signpost.set_access("/", access).await?;
+            signpost.set_access(LEADER, access).await?;
+        }
+        // Whoever may write a node's parent can delete the node and put another in its place.
+        if self.root() != "/" {
+            self.store.set_access("/", access).await?;
+        }
+        let (blacklist, _) = BLACKLIST.rsplit_once('/').expect("it lies in a directory");
+        for path in [LEADER, BLOB_SEQUENCES, PENDING_REQUESTS, blacklist].iter().chain(&DIRECTORIES)
+        {
+            set_below(&self.store, path, access).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The parent first, so that no open child can appear after the listing.
+async fn set_below(store: &Store, path: &str, access: Access) -> Result<()> {
+    store.set_access(path, access).await?;
+    let names = store.children(path).await?;
+    let paths: Vec<_> = names.iter().map(|name| format!("{path}/{name}")).collect();
+    Box::pin(try_join_all(paths.iter().map(|path| set_below(store, path, access)))).await?;
+    Ok(())
+}
