@@ -85,7 +85,7 @@ fn address_towards(peer: IpAddr) -> Option<IpAddr> {
     Some(socket.local_addr().ok()?.ip())
 }
 
-/// The peers that a daemon serves: `storm.allowed.networks`, and always this host itself.
+/// The peers that a daemon serves: `storm.allowed.networks`, and loopback unless that narrows it.
 #[derive(Clone, Debug)]
 pub struct AllowedNetworks {
     networks: Vec<IpNet>,
@@ -110,10 +110,15 @@ impl AllowedNetworks {
         Ok(AllowedNetworks { networks, last_logged: Arc::default() })
     }
 
-    /// Whether `peer` is loopback or in a listed network.
+    /// Whether `peer` is in a listed network, or is loopback while no loopback address of its
+    /// family is listed.
     pub fn contains(&self, peer: IpAddr) -> bool {
         let peer = peer.to_canonical();
-        peer.is_loopback() || self.networks.iter().any(|network| network.contains(&peer))
+        let narrows_loopback = |network: &IpNet| {
+            network.addr().is_loopback() && network.addr().is_ipv4() == peer.is_ipv4()
+        };
+        self.networks.iter().any(|network| network.contains(&peer))
+            || peer.is_loopback() && !self.networks.iter().any(narrows_loopback)
     }
 
     /// [`Self::contains`], logging a refusal.
@@ -153,7 +158,10 @@ mod tests {
     fn the_key_replaces_the_private_ranges() {
         let conf = Conf::new().with(ALLOWED_KEY, vec!["203.0.113.0/24", "10.0.0.7"]);
         assert!(allows(&conf, "203.0.113.5") && allows(&conf, "10.0.0.7"));
-        assert!(!allows(&conf, "10.0.0.8"));
+        assert!(!allows(&conf, "10.0.0.8") && allows(&conf, "127.0.0.9"));
+        let narrow = Conf::new().with(ALLOWED_KEY, "127.0.0.1");
+        assert!(allows(&narrow, "127.0.0.1") && allows(&narrow, "::1"));
+        assert!(!allows(&narrow, "127.0.0.9"));
         let error = AllowedNetworks::from_conf(&Conf::new().with(ALLOWED_KEY, "10.*")).unwrap_err();
         assert!(error.to_string().contains(ALLOWED_KEY));
     }

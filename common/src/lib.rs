@@ -2,6 +2,7 @@
 pub mod address;
 pub mod cluster;
 pub mod conf;
+pub mod jar;
 pub mod java_hash;
 pub mod java_home;
 pub mod java_serial;

@@ -10,10 +10,13 @@ const DEPTH_MAX: usize = 64;
 /// Aliases can multiply a small file, so what they expand to is bounded too.
 const EXPANDED_BYTES_MAX: usize = 32 << 20;
 const NODE_BYTES: usize = size_of::<Value>();
+/// A `BTreeMap` allocates for eleven entries at once.
+const MAP_BYTES: usize = 11 * size_of::<(String, Value)>();
 
 const INDENT_FIX: &str = "start all keys in one column, and all items of a list in one column";
 const SPACE_FIX: &str = "a space is missing after the colon; write `key: value`";
 const TAB_FIX: &str = "a tab is used where YAML needs spaces; replace it";
+const EXPANSION_FIX: &str = "aliases expand past 32 MiB or 64 levels; use fewer";
 const ENCODING_FIX: &str = "this is not UTF-8 text; save the file as UTF-8";
 const LOOKALIKE_FIX: &str =
     "a no-break or full-width character stands for a space or a colon; type the line again";
@@ -45,6 +48,8 @@ pub(super) fn parse(text: &str, file: &str, known: &Conf) -> Result<Document, Co
         known,
         anchors: HashMap::new(),
         expanded_bytes: 0,
+        anchored_bytes: 0,
+        checked_line: 0,
         in_known_setting: false,
         document: Document::default(),
     };
@@ -59,6 +64,10 @@ struct Loader<'a> {
     /// Each anchored value, and its size.
     anchors: HashMap<usize, (Value, usize)>,
     expanded_bytes: usize,
+    /// Each anchor keeps a copy of its value, and anchors can nest.
+    anchored_bytes: usize,
+    /// The last line known to hold no slip. A long line of many values is examined once.
+    checked_line: usize,
     /// A topology's own settings may hold any text, but ours are held to more.
     in_known_setting: bool,
     document: Document,
@@ -119,12 +128,19 @@ impl<'a> Loader<'a> {
                 self.scalar(&value, style, tag.as_deref(), span)?
             }
             Event::SequenceStart { .. } => self.list()?,
-            Event::MappingStart { .. } => self.map(place)?,
+            Event::MappingStart { .. } => {
+                self.expanded_bytes += MAP_BYTES;
+                self.map(place)?
+            }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, line)?,
             _ => return Err(self.error(line, "expected a value")),
         };
         if let Some(anchor) = anchor {
             let bytes = self.expanded_bytes - bytes_before;
+            self.anchored_bytes += bytes;
+            if self.anchored_bytes > EXPANDED_BYTES_MAX {
+                return Err(self.error(line, EXPANSION_FIX));
+            }
             self.anchors.insert(anchor, (value.clone(), bytes));
         }
         Ok(value)
@@ -136,13 +152,13 @@ impl<'a> Loader<'a> {
         };
         self.expanded_bytes += bytes;
         if self.expanded_bytes > EXPANDED_BYTES_MAX || depth(value) > DEPTH_MAX {
-            return Err(self.error(line, "aliases expand past 32 MiB or 64 levels; use fewer"));
+            return Err(self.error(line, EXPANSION_FIX));
         }
         Ok(value.clone())
     }
 
     fn scalar(
-        &self,
+        &mut self,
         text: &str,
         style: ScalarStyle,
         tag: Option<&Tag>,
@@ -169,8 +185,11 @@ impl<'a> Loader<'a> {
     }
 
     /// An unquoted value runs on over deeper lines, so it can swallow a list item or a setting.
-    fn refuse_swallowed_lines(&self, span: Span) -> Result<(), ConfError> {
+    fn refuse_swallowed_lines(&mut self, span: Span) -> Result<(), ConfError> {
         let first = span.start.line();
+        if std::mem::replace(&mut self.checked_line, span.end.line()) == span.end.line() {
+            return Ok(());
+        }
         for number in first..=span.end.line() {
             let line = self.line(number);
             let names_setting = line.split_once(':').is_some_and(|(key, _)| self.is_known(key));
@@ -461,6 +480,10 @@ mod tests {
         let bomb = format!("k0: &a0 x\n{}", levels.collect::<String>());
         assert!(load(&bomb).unwrap_err().contains("aliases expand"));
         assert!(load(&format!("a: {}", "[".repeat(10_000))).is_err());
+        let wrapped = format!("{}*a10{}", "&w [".repeat(60), "]".repeat(60));
+        let copies =
+            format!("{}\nz: {wrapped}", bomb.lines().take(11).collect::<Vec<_>>().join("\n"));
+        assert!(load(&copies).unwrap_err().contains("aliases expand"));
     }
 
     #[test]
