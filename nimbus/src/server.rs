@@ -7,7 +7,7 @@ use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
 use jstorm_http::timeline::Timeline;
-use jstorm_thrift::{Relay, Server};
+use jstorm_thrift::{Relay, Server, Service};
 use log::{info, warn};
 use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
@@ -105,6 +105,12 @@ impl NimbusServer {
     /// `host:port` of the web UI.
     pub fn http_address(&self) -> &str {
         &self.data.http_address
+    }
+
+    /// What answers its Thrift calls, for a simulation that carries them itself.
+    #[doc(hidden)]
+    pub fn service(&self) -> Arc<dyn Service> {
+        Arc::new(Router::new(self.data.clone()))
     }
 
     /// Serves until `shutdown`, and then hands the leadership over at once.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use jstorm_common::cluster::now_ms;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::*;
@@ -222,7 +222,10 @@ impl Nimbus for ServiceHandler {
     }
 
     async fn begin_update_blob(&self, key: String) -> Result<String> {
-        answer!(self.data.transfers.begin_update(key).await?)
+        answer!({
+            self.leader()?.refuse_blob_in_use(&key).await?;
+            self.data.transfers.begin_update(key).await?
+        })
     }
 
     async fn upload_blob_chunk(&self, session: String, chunk: Vec<u8>) -> Result<()> {
@@ -230,7 +233,11 @@ impl Nimbus for ServiceHandler {
     }
 
     async fn finish_blob_upload(&self, session: String) -> Result<()> {
-        answer!(self.data.transfers.finish(&self.leader()?.cluster, &session).await?)
+        answer!({
+            let (leader, transfers) = (self.leader()?, &self.data.transfers);
+            leader.refuse_blob_in_use(&transfers.key_of_upload(&session).await?).await?;
+            transfers.finish(&leader.cluster, &session).await?
+        })
     }
 
     async fn cancel_blob_upload(&self, session: String) -> Result<()> {
@@ -261,8 +268,7 @@ impl Nimbus for ServiceHandler {
     async fn delete_blob(&self, key: String) -> Result<()> {
         answer!({
             let leader = self.leader()?;
-            let in_use = !leader.users_of_blob(&key).await.is_empty();
-            ensure!(!in_use, "{key} belongs to a running topology; kill that to delete it");
+            leader.refuse_blob_in_use(&key).await?;
             // A blob that no running nimbus holds can still be deleted.
             if !leader.cluster.blob_keys().await?.contains(&key) {
                 return Err(Exception::KeyNotFound.with(format!("there is no blob {key}")).into());

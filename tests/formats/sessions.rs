@@ -62,7 +62,7 @@ async fn watches_see_every_change(cluster: &ClusterState, other: &ClusterState) 
     let mut watch = cluster.watch_topology(ID);
     for round in 0..3 {
         // On 3.4, dropping one of the client's own watchers would cut the connection.
-        let mut dropped = cluster.watch_supervisors();
+        let mut dropped = cluster.store().watch_children("/supervisors");
         tokio::select!(() = dropped.changed() => {}, () = tokio::task::yield_now() => {});
         drop(dropped);
         for timestamp_ms in [round, round + 10] {
@@ -71,7 +71,7 @@ async fn watches_see_every_change(cluster: &ClusterState, other: &ClusterState) 
             let arrived = async || cluster.assignment(ID).await.unwrap() == written;
             watch_until("the assignment", &mut watch, arrived).await;
         }
-        assert_eq!(cluster.versioned_assignment(ID).await?.unwrap().version, 1);
+        assert_eq!(cluster.store().get(&format!("/assignments/{ID}")).await?.unwrap().version, 1);
         other.remove_assignment(ID).await?;
         let gone = async || cluster.assignment(ID).await.unwrap().is_none();
         watch_until("the removal", &mut watch, gone).await;
@@ -219,7 +219,7 @@ async fn a_restart_keeps_the_session(
     let leader =
         ClusterState::connect(&conf.with("storm.zookeeper.connection.timeout", 12_500)).await?;
     let leadership = leader.claim_leadership("a:1").await?.unwrap();
-    let (session, mut watch) = (leader.session_id(), leader.watch_topologies());
+    let (session, mut watch) = (leader.session_id(), leader.store().watch_children("/topology"));
     zookeeper.stop();
     // The call waits longer than 1.4 session timeouts, after which the client gives up by itself.
     assert!(matches!(leader.leader().await, Err(Error::Unavailable { .. })));

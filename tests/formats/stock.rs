@@ -51,7 +51,7 @@ async fn write_nodes(cluster: &ClusterState) -> Result<()> {
     cluster.set_task_beats(ID, &sample::beats()).await?;
     cluster.create_task_errors(ID).await?;
     cluster.report_task_error(ID, 300, &TaskError::new(ErrorKind::User, sample::TEXT)).await?;
-    cluster.set_metric_count(ID, 258).await?;
+    cluster.store().put(&format!("/metrics/{ID}"), &java_serial::to_bytes(&258)).await?;
     cluster.register_supervisor(&sample::supervisor()).await?;
     cluster.set_blacklist(&["worn-out".into()]).await?;
     cluster.claim_leadership(sample::LEADER).await?;

@@ -5,7 +5,8 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::{Error, FRAME_BYTES_DEFAULT, Result, frame};
+use crate::detour::{CARRIER, Carrier};
+use crate::{Call, Error, FRAME_BYTES_DEFAULT, Result, frame};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ClientOptions {
@@ -37,12 +38,17 @@ pub struct Connection {
 impl Connection {
     pub async fn open(address: &str, options: ClientOptions) -> Result<Self> {
         let mut connection = Self { address: address.to_owned(), options, stream: None };
-        connection.stream = Some(connection.dial().await?);
+        if CARRIER.get().is_none() {
+            connection.stream = Some(connection.dial().await?);
+        }
         Ok(connection)
     }
 
     pub async fn exchange(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
         self.check_size(frame::payload_bytes(&request))?;
+        if let Some(carrier) = CARRIER.get() {
+            return self.exchange_by(*carrier, request).await;
+        }
         let mut stream = match self.stream.take().filter(is_open) {
             Some(stream) => stream,
             None => self.dial().await?,
@@ -58,6 +64,13 @@ impl Connection {
             .map_err(|late| self.lost(late.into()))??;
         self.stream = Some(stream);
         Ok(reply)
+    }
+
+    async fn exchange_by(&self, carrier: Carrier, request: Vec<u8>) -> Result<Vec<u8>> {
+        let call = Call::parse(request[frame::LENGTH_BYTES..].to_vec())?;
+        let reply = timeout(self.options.call_timeout, carrier(self.address.clone(), call)).await;
+        let reply = reply.unwrap_or_else(|late| Err(late.into()));
+        Ok(reply.map_err(|cause| self.lost(cause))?.split_off(frame::LENGTH_BYTES))
     }
 
     async fn dial(&self) -> Result<BufReader<TcpStream>> {

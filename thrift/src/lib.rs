@@ -16,6 +16,8 @@
 mod budget;
 mod client;
 pub mod codec;
+#[doc(hidden)]
+pub mod detour;
 mod error;
 mod frame;
 mod message;

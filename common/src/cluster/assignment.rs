@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::paths::{self, ASSIGNMENT_BACKUPS, ASSIGNMENTS};
-use super::{ClusterState, Result, TaskId, Versioned, Watch};
+use super::{ClusterState, Result, TaskId, Watch};
 use crate::java_serial::{self, FromJava, Java, ToJava, classes};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,10 +61,6 @@ impl ClusterState {
     /// Its workers are sorted by supervisor id and port.
     pub async fn assignment(&self, id: &str) -> Result<Option<Assignment>> {
         self.read(&paths::child(ASSIGNMENTS, id)?).await
-    }
-
-    pub async fn versioned_assignment(&self, id: &str) -> Result<Option<Versioned<Assignment>>> {
-        self.read_versioned(&paths::child(ASSIGNMENTS, id)?).await
     }
 
     pub async fn set_assignment(&self, id: &str, assignment: &Assignment) -> Result<()> {

@@ -32,6 +32,16 @@ pub struct BlobHolder {
     pub sequence: i32,
 }
 
+/// The numbers of a blob's versions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BlobVersions {
+    /// The highest ever given out.
+    pub issued: i32,
+    /// Lower while a change is under way or was interrupted, and then no caller has been told of
+    /// the versions above.
+    pub confirmed: i32,
+}
+
 impl BlobHolder {
     fn node_name(&self) -> String {
         format!("{}-{}", self.address, self.sequence)
@@ -66,16 +76,27 @@ impl ClusterState {
 
     /// The highest sequence number ever given out for the key.
     pub async fn blob_sequence(&self, key: &str) -> Result<Option<i32>> {
+        Ok(self.blob_versions(key).await?.map(|versions| versions.issued))
+    }
+
+    pub async fn blob_versions(&self, key: &str) -> Result<Option<BlobVersions>> {
         let path = paths::child(BLOB_SEQUENCES, key)?;
         let Some(node) = self.store.get(&path).await? else { return Ok(None) };
-        let bytes =
-            node.data.first_chunk().ok_or_else(|| self.unreadable(&path, "it is no number"))?;
-        Ok(Some(i32::from_be_bytes(*bytes)))
+        let mut numbers = node.data.as_chunks().0.iter().copied().map(i32::from_be_bytes);
+        let issued = numbers.next().ok_or_else(|| self.unreadable(&path, "it is no number"))?;
+        Ok(Some(BlobVersions { issued, confirmed: numbers.next().unwrap_or(issued) }))
+    }
+
+    /// Stock reads the first number alone.
+    pub async fn set_blob_versions(&self, key: &str, versions: BlobVersions) -> Result<()> {
+        let mut numbers = vec![versions.issued.to_be_bytes(), versions.confirmed.to_be_bytes()];
+        numbers.dedup();
+        self.store.put(&paths::child(BLOB_SEQUENCES, key)?, numbers.as_flattened()).await
     }
 
     /// Also lists the key, since stock fails on one of the two nodes without the other.
     pub async fn set_blob_sequence(&self, key: &str, sequence: i32) -> Result<()> {
-        self.store.put(&paths::child(BLOB_SEQUENCES, key)?, &sequence.to_be_bytes()).await?;
+        self.set_blob_versions(key, BlobVersions { issued: sequence, confirmed: sequence }).await?;
         self.store.make_directory(&paths::child(BLOBS, key)?).await
     }
 

@@ -31,11 +31,13 @@ mod upgrade;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use assignment::{Assignment, AssignmentBackup, AssignmentKind, WorkerSlot};
-pub use blobs::{BlobHolder, blob_key};
+pub use blobs::{BlobHolder, BlobVersions, blob_key};
 pub use error::{Error, Result};
 pub use nimbuses::{Follower, Leadership};
 pub use root::ROOT_KEY;
-pub use state::{ClusterState, Versioned};
+pub use state::ClusterState;
+#[doc(hidden)]
+pub use store::backend;
 pub use store::{Access, MemoryStore, NODE_BYTES_MAX, Node, Store, Watch, digest_login, has_login};
 pub use supervisors::SupervisorInfo;
 pub use task_errors::{ErrorKind, TaskError};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use log::warn;
 
-use super::paths::{self, FOLLOWER_DETAILS, FOLLOWERS, LEADER};
+use super::paths::{self, ELECTION, FOLLOWER_DETAILS, FOLLOWERS, LEADER};
 use super::root::{self, DEFAULT_ROOT, Occupant, STOCK_ROOT};
 use super::{ClusterState, Error, Node, Result, Store, Watch};
 use crate::conf::Conf;
@@ -75,12 +75,12 @@ impl ClusterState {
         self.store.watch_node(LEADER)
     }
 
-    /// Stands for election. `None` means that another nimbus leads.
+    /// Stands for election. `None` means that another nimbus leads, or is standing just now.
     pub async fn claim_leadership(&self, address: &str) -> Result<Option<Leadership>> {
         let cluster = ClusterState { store: self.store.fenced(), ..self.clone() };
-        match cluster.store.claim(LEADER, address.as_bytes()).await {
-            Ok(true) => {}
-            Ok(false) => return Ok(None),
+        match cluster.in_turn(cluster.store.claim(LEADER, address.as_bytes())).await {
+            Ok(Some(true)) => {}
+            Ok(_) => return Ok(None),
             Err(Error::Fenced) => return Box::pin(self.claim_leadership(address)).await,
             Err(error) => return Err(error),
         }
@@ -95,11 +95,25 @@ impl ClusterState {
     /// Removes the node that a killed predecessor left, so that a restart need not wait for its
     /// session to time out. The caller must be listening on `address`: that proves it dead.
     pub async fn evict_leader(&self, address: &str) -> Result<()> {
-        for store in self.signpost().iter().chain([&self.store]) {
-            let is_left_over = |node: &Node| node.data == address.as_bytes() && !store.owns(node);
-            store.delete_if(LEADER, &is_left_over).await?;
+        let cluster = ClusterState { store: self.store.fenced(), ..self.clone() };
+        let is_left_over = |node: &Node| node.data == address.as_bytes() && !self.store.owns(node);
+        for store in cluster.signpost().iter().chain([&cluster.store]) {
+            if store.get(LEADER).await?.is_some_and(|node| is_left_over(&node)) {
+                cluster.in_turn(store.delete_if(LEADER, &is_left_over)).await?;
+            }
         }
         Ok(())
+    }
+
+    /// Runs `step` on this fenced session unless another nimbus is in the middle of one. ZooKeeper
+    /// cannot delete by owner, so an eviction could otherwise hit the node of a newer leader.
+    async fn in_turn<T>(&self, step: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        if !self.store.claim(ELECTION, &[]).await? {
+            return Ok(None);
+        }
+        let outcome = step.await;
+        self.store.delete_if(ELECTION, &|node| self.store.owns(node)).await?;
+        outcome.map(Some)
     }
 
     /// Where stock clients that share our `storm.yaml` look for the leader, if not in our root.

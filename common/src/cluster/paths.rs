@@ -17,7 +17,8 @@ pub const BLOBS: &str = "/blobstore";
 pub const BLOB_SEQUENCES: &str = "/blobstoremaxkeysequencenumber";
 pub const BLACKLIST: &str = "/blacklist/blacklist";
 pub const UPGRADES: &str = "/gray_upgrade";
-/// Ours alone. Stock never looks here.
+/// Ours alone, as is the next. Stock never looks here.
+pub const ELECTION: &str = "/nimbus_election";
 pub const PENDING_REQUESTS: &str = "/pending_requests";
 
 /// Stock's daemons expect these to exist.

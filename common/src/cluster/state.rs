@@ -17,12 +17,6 @@ pub struct ClusterState {
     pub(super) root_is_implied: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Versioned<T> {
-    pub value: T,
-    pub version: i32,
-}
-
 impl ClusterState {
     /// For commands: fails if ZooKeeper does not answer, and creates nothing.
     pub async fn connect(conf: &Conf) -> Result<ClusterState> {
@@ -86,17 +80,8 @@ impl ClusterState {
     }
 
     pub(super) async fn read<T: FromJava>(&self, path: &str) -> Result<Option<T>> {
-        Ok(self.read_versioned(path).await?.map(|read| read.value))
-    }
-
-    pub(super) async fn read_versioned<T: FromJava>(
-        &self,
-        path: &str,
-    ) -> Result<Option<Versioned<T>>> {
         let Some(node) = self.store.get(path).await? else { return Ok(None) };
-        let value =
-            java_serial::from_bytes(&node.data).map_err(|cause| self.unreadable(path, cause))?;
-        Ok(Some(Versioned { value, version: node.version }))
+        java_serial::from_bytes(&node.data).map(Some).map_err(|cause| self.unreadable(path, cause))
     }
 
     pub(super) async fn write(&self, path: &str, value: &(impl ToJava + ?Sized)) -> Result<()> {

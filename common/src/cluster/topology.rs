@@ -8,7 +8,7 @@ use jstorm_thrift::types::TopologyTaskHbInfo;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::paths::{self, METRICS, PENDING_REQUESTS, TASK_BEATS, TASKS, TOPOLOGIES};
+use super::paths::{self, PENDING_REQUESTS, TASK_BEATS, TASKS, TOPOLOGIES};
 use super::{ClusterState, Error, Result, Watch};
 use crate::java_serial::{self, FromJava, Java, ToJava, classes};
 
@@ -100,11 +100,6 @@ impl ClusterState {
         Ok(lists.into_iter().flatten().filter(|id| !RESERVED_IDS.contains(&id.as_str())).collect())
     }
 
-    /// Watches the list of ids.
-    pub fn watch_topologies(&self) -> Watch {
-        self.store.watch_children(TOPOLOGIES)
-    }
-
     /// Watches what a worker follows: the assignment, the base and the tasks.
     pub fn watch_topology(&self, id: &str) -> Watch {
         Watch::any([paths::ASSIGNMENTS, TOPOLOGIES, TASKS].map(|path| self.watch_child(path, id)))
@@ -132,10 +127,6 @@ impl ClusterState {
 
     pub async fn set_task_beats(&self, id: &str, beats: &TopologyTaskHbInfo) -> Result<()> {
         self.write(&paths::child(TASK_BEATS, id)?, beats).await
-    }
-
-    pub async fn set_metric_count(&self, id: &str, count: i32) -> Result<()> {
-        self.write(&paths::child(METRICS, id)?, &count).await
     }
 
     /// What the leader still has to do for a topology, kept for its successor.

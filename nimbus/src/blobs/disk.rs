@@ -57,7 +57,13 @@ impl Disk {
     }
 
     pub fn keys(&self) -> Vec<String> {
-        self.held.lock().keys().cloned().collect()
+        self.keys_starting_with("")
+    }
+
+    pub fn keys_starting_with(&self, prefix: &str) -> Vec<String> {
+        let held = self.held.lock();
+        let keys = held.range(prefix.to_owned()..).map(|(key, _)| key);
+        keys.take_while(|key| key.starts_with(prefix)).cloned().collect()
     }
 
     pub fn holds(&self, key: &str) -> bool {

@@ -22,6 +22,10 @@ pub fn backup(key: &str) -> String {
     format!("{key}{BACKUP_SUFFIX}")
 }
 
+pub fn is_backup(key: &str) -> bool {
+    key.ends_with(BACKUP_SUFFIX)
+}
+
 /// Every blob that a supervisor downloads for a topology with this conf.
 pub fn of_topology(id: &str, conf: &Conf) -> Result<Vec<String>> {
     let libs = conf.strings(LIB_NAMES_KEY)?.into_iter().map(|name| blob_key::lib(id, &name));

@@ -11,7 +11,7 @@ mod transfers;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use jstorm_common::cluster::{BlobHolder, ClusterState, blob_key};
+use jstorm_common::cluster::{self, BlobHolder, BlobVersions, ClusterState, blob_key};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial;
 use jstorm_thrift::types::{SettableBlobMeta, StormTopology};
@@ -49,7 +49,7 @@ impl BlobStore {
     }
 
     /// Creates or replaces a blob. ZooKeeper is written first and through the leader's `fenced`
-    /// session, so a deposed leader changes nothing.
+    /// session, so a deposed leader changes nothing. A replacement counts once it is confirmed.
     pub async fn put(
         &self,
         fenced: &ClusterState,
@@ -61,19 +61,45 @@ impl BlobStore {
         let staged =
             self.disk.stage(source).await.with_context(|| format!("cannot store {key}"))?;
         let _guard = self.locks.lock(key).await;
-        let sequence =
-            fenced.blob_sequence(key).await?.max(self.disk.sequence(key)).unwrap_or(0) + 1;
-        fenced.set_blob_sequence(key, sequence).await?;
-        if let Err(error) = self.disk.install(key, staged, sequence, meta) {
-            // Otherwise every copy would look outdated by a version that nobody has.
-            if sequence > 1 && self.disk.sequence(key) != Some(sequence) {
-                fenced.set_blob_sequence(key, sequence - 1).await?;
+        let before = versions(fenced, key).await?;
+        let sequence = before.map(|it| it.issued).max(self.disk.sequence(key)).unwrap_or(0) + 1;
+        match before.filter(|_| self.disk.holds(key)) {
+            Some(before) => {
+                fenced.set_blob_versions(key, BlobVersions { issued: sequence, ..before }).await?
             }
-            return Err(error).with_context(|| format!("cannot store {key}"));
+            None => fenced.set_blob_sequence(key, sequence).await?,
         }
+        self.disk
+            .install(key, staged, sequence, meta)
+            .with_context(|| format!("cannot store {key}"))?;
         fenced
             .register_blob_holder(key, &BlobHolder { address: self.address.clone(), sequence })
             .await?;
+        Ok(())
+    }
+
+    /// From now on, a nimbus with an older version than this one's knows that it has missed a change.
+    pub async fn confirm(&self, fenced: &ClusterState, key: &str) -> Result<()> {
+        let _guard = self.locks.lock(key).await;
+        if let Some(BlobVersions { issued, confirmed }) = versions(fenced, key).await?
+            && confirmed < issued
+            && self.disk.sequence(key) == Some(issued)
+        {
+            fenced.set_blob_versions(key, BlobVersions { issued, confirmed: issued }).await?;
+        }
+        Ok(())
+    }
+
+    /// Outnumbers what an interrupted change left on a nimbus that is away, which would otherwise
+    /// spread when that returns.
+    pub async fn outnumber_lost_change(&self, fenced: &ClusterState, key: &str) -> Result<()> {
+        if let Some(BlobVersions { issued, confirmed }) = versions(fenced, key).await?
+            && confirmed < issued
+            && self.sync(key).await?
+            && self.disk.sequence(key).is_some_and(|own| (confirmed..issued).contains(&own))
+        {
+            self.copy(fenced, key, key).await?;
+        }
         Ok(())
     }
 
@@ -130,7 +156,20 @@ impl BlobStore {
         tokio::fs::read(self.path(key).await?).await.with_context(|| format!("cannot read {key}"))
     }
 
+    /// Of the blobs that this nimbus holds.
+    pub fn keys_starting_with(&self, prefix: &str) -> Vec<String> {
+        self.disk.keys_starting_with(prefix)
+    }
+
     pub fn holds(&self, key: &str) -> bool {
         self.disk.holds(key)
+    }
+}
+
+/// A damaged node says nothing, and the next change replaces it.
+async fn versions(cluster: &ClusterState, key: &str) -> Result<Option<BlobVersions>> {
+    match cluster.blob_versions(key).await {
+        Err(cluster::Error::Unreadable { .. }) => Ok(None),
+        versions => Ok(versions?),
     }
 }

@@ -13,13 +13,11 @@ use log::{info, warn};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{BlobStore, Source, keys};
+use super::{BlobStore, Source, keys, versions};
 use crate::settings::Settings;
 
 const RETRY: Duration = Duration::from_secs(2);
 const RESYNC_PERIOD: Duration = Duration::from_secs(60);
-/// A frozen follower stays registered for a ZooKeeper session, and must not hold submits longer.
-const FOLLOWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
 impl BlobStore {
     /// Runs for as long as the nimbus does, leader or not, with one task for each blob.
@@ -101,7 +99,7 @@ impl BlobStore {
             (None, Some(sequence)) => {
                 // A number that was never given out is that of the deleted blob.
                 if known.is_none()
-                    && self.cluster.blob_sequence(key).await?.is_some_and(|last| last < sequence)
+                    && versions(&self.cluster, key).await?.is_some_and(|it| it.issued < sequence)
                 {
                     return Ok(false);
                 }
@@ -109,7 +107,7 @@ impl BlobStore {
             }
             (None, None) if self.disk.holds(key) => {
                 // Left by a stock nimbus, and nobody has another copy to offer.
-                let sequence = self.cluster.blob_sequence(key).await?.unwrap_or(1);
+                let sequence = versions(&self.cluster, key).await?.map_or(1, |it| it.issued);
                 self.disk.set_sequence(key, sequence)?;
                 sequence
             }
@@ -157,10 +155,10 @@ impl BlobStore {
         Ok(behind.into_iter().filter(|behind| *behind).count())
     }
 
-    /// Whether a newer version than ours was ever written.
+    /// Whether a newer version than ours was ever confirmed.
     async fn is_behind(&self, key: &str) -> Result<bool> {
         let Some(own) = self.disk.sequence(key) else { return Ok(false) };
-        Ok(self.cluster.blob_sequence(key).await? > Some(own))
+        Ok(versions(&self.cluster, key).await?.is_some_and(|it| it.confirmed > own))
     }
 
     /// Whether that is still so after asking the running nimbuses.
@@ -168,9 +166,14 @@ impl BlobStore {
         Ok(self.is_behind(key).await? && self.sync(key).await? && self.is_behind(key).await?)
     }
 
-    /// Waits, for a bounded time, until every live follower holds `keys` and there are at least
-    /// `topology.min.replication.count` copies.
-    pub async fn await_copies(&self, keys: &[String], settings: &Settings) -> Result<()> {
+    /// Waits up to `follower_wait` until every live follower holds `keys`, and for a bounded time
+    /// until there are at least `topology.min.replication.count` copies.
+    pub async fn await_copies(
+        &self,
+        keys: &[String],
+        settings: &Settings,
+        follower_wait: Duration,
+    ) -> Result<()> {
         let started = Instant::now();
         let mut changes = None;
         loop {
@@ -194,7 +197,7 @@ impl BlobStore {
             let limit = settings.replication_wait.unwrap_or(Duration::MAX);
             let limit = match (too_few, lagging.is_empty()) {
                 (false, true) => return Ok(()),
-                (false, false) => limit.min(FOLLOWER_WAIT_MAX),
+                (false, false) => limit.min(follower_wait),
                 (true, _) => limit,
             };
             let Some(left) = limit.checked_sub(started.elapsed()) else {

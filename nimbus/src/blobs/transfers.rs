@@ -65,7 +65,12 @@ impl Transfers {
         if meta.is_some() {
             self.refuse_existing(&key).await?;
         }
-        self.store.put(fenced, &key, Source::Move(file.to_path_buf()), meta).await
+        self.store.put(fenced, &key, Source::Move(file.to_path_buf()), meta).await?;
+        self.store.confirm(fenced, &key).await
+    }
+
+    pub async fn key_of_upload(&self, session: &str) -> Result<String> {
+        Ok(self.uploads.resume(session).await?.key.clone())
     }
 
     pub fn cancel(&self, session: &str) -> Result<()> {
@@ -92,7 +97,8 @@ impl Transfers {
         key: &str,
         meta: SettableBlobMeta,
     ) -> Result<()> {
-        self.store.put(fenced, key, Source::Copy(self.store.path(key).await?), Some(meta)).await
+        self.store.put(fenced, key, Source::Copy(self.store.path(key).await?), Some(meta)).await?;
+        self.store.confirm(fenced, key).await
     }
 
     /// How many nimbuses hold the newest version.

@@ -1,10 +1,10 @@
 //! TopologyAssign: gives the scheduler its input, claims the slots it picks and writes the assignment.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jstorm_common::cluster::{
     Assignment, AssignmentBackup, AssignmentKind, NODE_BYTES_MAX, TaskId, Tasks, WorkerSlot,
     now_ms, now_secs,
@@ -16,11 +16,11 @@ use jstorm_thrift::types::{StormTopology, TaskHeartbeat, TopologyTaskHbInfo};
 use log::{info, warn};
 
 use super::Leader;
-use super::hosts::supervisors_on;
+use super::host_names::matching_each;
 use super::running::Running;
 use super::supervisors::Supervisor;
 use crate::quota::{Quotas, Usage};
-use crate::scheduler::{Keep, Node, Request};
+use crate::scheduler::{Keep, Node, Pin, Request};
 use crate::topology::conf::{GROUP, ISOLATION};
 use crate::topology::{runtime, tasks};
 
@@ -77,10 +77,10 @@ impl Leader {
         let (conf, runtime) = (self.data.conf.overlaid(stored), Runtime::of(stored)?);
         let mut request = Request::new(&conf, code, tasks, runtime)?;
         let mut supervisors = self.usable_supervisors().await?;
-        let (isolation, mut isolated) = (conf.strings(ISOLATION)?, BTreeSet::new());
-        for host in &isolation {
-            isolated.extend(supervisors_on(host, &supervisors).await);
-        }
+        let isolation = conf.strings(ISOLATION)?;
+        let wanted = Vec::from_iter(isolation.iter().map(String::as_str));
+        let isolated = supervisors_on_each(&wanted, &supervisors).await.context(ISOLATION)?;
+        let isolated: BTreeSet<_> = isolated.into_iter().flatten().collect();
         if !isolated.is_empty() {
             supervisors.retain(|id, _| isolated.contains(id));
         } else if !isolation.is_empty() {
@@ -93,10 +93,12 @@ impl Leader {
         });
         for pin in &mut request.pins {
             pin.nodes.retain(|id| supervisors.contains_key(id));
-            if let Some(host) = pin.host.as_ref().filter(|_| pin.nodes.is_empty()) {
-                pin.nodes = supervisors_on(host, &supervisors).await;
-            }
         }
+        let is_by_host = |pin: &&mut Pin| pin.nodes.is_empty() && pin.host.is_some();
+        let pins: Vec<_> = request.pins.iter_mut().filter(is_by_host).collect();
+        let wanted: Vec<_> = pins.iter().filter_map(|pin| pin.host.as_deref()).collect();
+        let found = supervisors_on_each(&wanted, &supervisors).await?;
+        pins.into_iter().zip(found).for_each(|(pin, nodes)| pin.nodes = nodes);
         let (group, use_old) = (conf.string(GROUP)?, conf.bool_or("use.old.assignment", false)?);
         Ok(Plan { request, group, use_old, supervisors: supervisors.into_values().collect() })
     }
@@ -134,7 +136,7 @@ impl Leader {
         plan: &Plan,
     ) -> Result<Vec<WorkerSlot>> {
         let others = || claims.iter().filter(|(id, _)| *id != own).map(|(_, claim)| claim);
-        let nodes = nodes(&plan.supervisors, others());
+        let nodes = self.nodes(plan, others());
         let free: usize = nodes.iter().map(|node| node.free_ports.len()).sum();
         let workers = self.data.scheduler.schedule(&plan.request, nodes)?;
         check_size(&plan.request.tasks, &workers)?;
@@ -161,6 +163,16 @@ impl Leader {
         Ok(workers)
     }
 
+    /// Called under the lock of the claims. A drain sets the blacklist and then reads those, so a
+    /// plan that is older than the drain either avoids its host here or is seen by it.
+    fn nodes<'a>(&self, plan: &Plan, claims: impl Iterator<Item = &'a Claim>) -> Vec<Node> {
+        let mut nodes = nodes(&plan.supervisors, claims);
+        if let Some(blacklist) = &*self.last_blacklist.lock() {
+            nodes.retain(|node| !blacklist.contains(&node.host));
+        }
+        nodes
+    }
+
     /// Moves the workers at these indices to other slots, reserved ones if need be.
     /// Returns the indices of those that found one.
     pub(super) async fn relocate(
@@ -175,7 +187,7 @@ impl Leader {
             let mut claims = self.claims.lock().await;
             let workers = self.data.scheduler.relocate(
                 &plan.request,
-                nodes(&plan.supervisors, claims.values()),
+                self.nodes(&plan, claims.values()),
                 evicted,
             );
             if workers == plan.request.previous {
@@ -272,6 +284,23 @@ impl Leader {
         }
         Ok(())
     }
+}
+
+/// For each host, the ids of its supervisors.
+async fn supervisors_on_each(
+    hosts: &[&str],
+    supervisors: &BTreeMap<String, Arc<Supervisor>>,
+) -> Result<Vec<BTreeSet<String>>> {
+    if hosts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut by_host = BTreeMap::<_, Vec<_>>::new();
+    for (id, supervisor) in supervisors {
+        by_host.entry(supervisor.info.host.as_str()).or_default().push(id.clone());
+    }
+    let found = matching_each(hosts, by_host.keys().copied().collect()).await?;
+    let ids = |hosts: &BTreeSet<_>| hosts.iter().flat_map(|host| by_host[host].clone()).collect();
+    Ok(found.iter().map(ids).collect())
 }
 
 /// Found out only when writing, this would leave a rebalance half done.

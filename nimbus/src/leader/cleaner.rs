@@ -88,6 +88,11 @@ impl Leader {
                 .filter(|owners| !owners.iter().any(|id| wanted.contains(*id)));
             unowned.flatten().map(str::to_owned).chain(nodes.difference(wanted).cloned()).collect()
         };
+        let backed_up = blobs.iter().filter(|key| keys::is_backup(key));
+        for id in backed_up.flat_map(|key| keys::owners(key)).collect::<BTreeSet<_>>() {
+            // Its driver drops them, unless this nimbus had not copied them by then.
+            let _ = self.by_id(id).map(|topology| topology.wake.notify_one());
+        }
         if orphans(&wanted).is_empty() {
             return Ok(());
         }
@@ -96,7 +101,13 @@ impl Leader {
                 Ok(Some(Pending::Kill { successor: Some(successor), .. })) => {
                     wanted.insert(successor.id);
                 }
-                Ok(_) | Err(cluster::Error::Unreadable { .. }) => {}
+                Ok(_) => {}
+                // Any of these may be the successor.
+                Err(cluster::Error::Unreadable { .. }) => {
+                    wanted.extend(
+                        nodes.iter().filter(|id| topology_name(id) == topology.name).cloned(),
+                    );
+                }
                 Err(error) => return Err(error.into()),
             }
         }

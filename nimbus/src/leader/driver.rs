@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::Leader;
 use super::assign::Claim;
-use super::running::{Pending, Running, State, Timer};
+use super::running::{Pending, Running, State, Successor, Timer};
 use crate::blobs::keys;
 use crate::scheduler::Keep;
 use crate::topology::conf::{self, Profile};
@@ -69,6 +69,9 @@ impl Leader {
             return self.erase(&topology.id).await.map(|()| None);
         }
         let next = self.do_what_is_due(topology, loaded.trouble).await?;
+        if self.by_id(&topology.id).is_ok() {
+            self.drop_backups(topology).await?;
+        }
         topology.set_complaint(self.stale_blob(topology).await?);
         Ok(next)
     }
@@ -95,7 +98,11 @@ impl Leader {
                 Ok(timer.left().or(Some(Duration::ZERO)))
             }
             (Status::Killed, _) => {
-                self.record_kill(topology, inherited, None).await.map(|()| Some(Duration::ZERO))
+                // The request that named a successor may be what is unreadable.
+                let successor =
+                    if state.damaged { self.staged_namesake(topology).await? } else { None };
+                self.record_kill(topology, inherited, successor).await?;
+                Ok(Some(Duration::ZERO))
             }
             _ if let Some(trouble) = trouble => Err(trouble),
             (Status::Rebalancing, Some(Pending::Rebalance { timer, reassign, conf, inactive })) => {
@@ -119,7 +126,7 @@ impl Leader {
                 self.set_pending(topology, None).await.map(|()| Some(Duration::ZERO))
             }
             (_, Some(Pending::Update)) => {
-                self.finish_update(topology).await.map(|()| Some(Duration::ZERO))
+                self.resume_update(topology).await.map(|()| Some(Duration::ZERO))
             }
             (_, None) if state.assignment.workers.is_empty() => {
                 self.place_anew(topology).await.map(|()| None)
@@ -129,6 +136,25 @@ impl Leader {
                 self.move_dead_workers(topology).await.map(|()| None)
             }
         }
+    }
+
+    /// The newest topology of the same name that is stored in full and not started.
+    async fn staged_namesake(&self, topology: &Running) -> Result<Option<Successor>> {
+        let age = |id: &str| -> Vec<Option<i64>> {
+            id.rsplit('-').take(2).map(|number| number.parse().ok()).collect()
+        };
+        let mut ids = Vec::from_iter(self.cluster.known_ids().await?);
+        ids.retain(|id| cluster::topology_name(id) == topology.name && self.by_id(id).is_err());
+        ids.sort_by_key(|id| age(id));
+        // Its tasks are stored after its blobs.
+        while let Some(id) = ids.pop() {
+            if readable(self.cluster.tasks(&id).await)?.is_some() {
+                let conf = self.data.blobs.read_conf(&id).await.unwrap_or_default();
+                let group = self.data.conf.overlaid(&conf).string(conf::GROUP)?;
+                return Ok(Some(Successor { id, inactive: false, group }));
+            }
+        }
+        Ok(None)
     }
 
     async fn place_anew(&self, topology: &Running) -> Result<()> {
@@ -182,10 +208,7 @@ impl Leader {
     }
 
     async fn readable_backup(&self, name: &str) -> Result<Option<AssignmentBackup>> {
-        match self.cluster.assignment_backup(name).await {
-            Err(cluster::Error::Unreadable { .. }) => Ok(None),
-            backup => Ok(backup?),
-        }
+        readable(self.cluster.assignment_backup(name).await)
     }
 
     /// Without a readable assignment, as in the middle of a restart, the last known slots are kept:
@@ -243,6 +266,14 @@ impl Leader {
             }
         }
         Ok(())
+    }
+}
+
+/// For a node that is only a hint.
+fn readable<T>(read: cluster::Result<Option<T>>) -> Result<Option<T>> {
+    match read {
+        Err(cluster::Error::Unreadable { .. }) => Ok(None),
+        read => Ok(read?),
     }
 }
 

@@ -1,44 +1,17 @@
-//! Hosts as operators name them: matching, the blacklist and draining.
+//! Keeps work off hosts: the blacklist and draining.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use futures::future::join_all;
-use jstorm_common::address;
 use jstorm_common::cluster::{self, Status};
 use jstorm_thrift::Exception;
 use log::info;
 
 use super::Leader;
+pub use super::host_names::matching;
 use super::supervisors::Supervisor;
-use crate::files::blocking;
 use crate::status::Event;
-
-/// Those of `known` that `wanted` means: the same name, or else the same address.
-pub async fn matching<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
-    let (wanted, known) = (wanted.trim(), BTreeSet::from_iter(known));
-    if let Some(host) = known.iter().find(|host| host.eq_ignore_ascii_case(wanted)) {
-        return [*host].into();
-    }
-    let Some(address) = resolve(wanted).await else { return BTreeSet::new() };
-    let addresses = join_all(known.iter().map(|host| resolve(host)).collect::<Vec<_>>()).await;
-    known
-        .into_iter()
-        .zip(addresses)
-        .filter(|(_, own)| *own == Some(address))
-        .map(|(host, _)| host)
-        .collect()
-}
-
-async fn resolve(host: &str) -> Option<IpAddr> {
-    if let Ok(address) = host.parse() {
-        return Some(address);
-    }
-    let host = host.to_owned();
-    blocking(move || address::resolve(&host)).await.ok()
-}
 
 /// The ids of the supervisors on a host.
 pub async fn supervisors_on(

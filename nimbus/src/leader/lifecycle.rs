@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::Leader;
 use super::running::{Pending, Running, Successor, Timer};
-use super::submit::Staged;
+use super::submit::{FOLLOWER_WAIT, Staged};
 use crate::blobs::keys;
 use crate::inbox::Upload;
 use crate::status::Event;
@@ -78,12 +78,18 @@ impl Leader {
         self.check_libs(id, &conf, &upload)?;
         self.set_pending(&topology, Some(Pending::Update)).await?;
         self.store_upload(id, &upload).await?;
-        self.store_code(id, &conf, None).await?;
+        self.store_code(id, &conf, None, FOLLOWER_WAIT).await?;
         self.finish_update(&topology).await
     }
 
-    /// Also after an interruption, so that all workers run whatever was stored by then.
-    pub(super) async fn finish_update(&self, topology: &Running) -> Result<()> {
+    /// After an interruption, all workers get whatever was stored by then.
+    pub(super) async fn resume_update(&self, topology: &Running) -> Result<()> {
+        let conf = self.data.blobs.read_conf(&topology.id).await?;
+        self.publish(&keys::of_topology(&topology.id, &conf)?, FOLLOWER_WAIT).await?;
+        self.finish_update(topology).await
+    }
+
+    async fn finish_update(&self, topology: &Running) -> Result<()> {
         let workers = topology.state().assignment.workers.clone();
         self.assign(topology, workers, Some(AssignmentKind::UpdateTopology)).await?;
         self.set_pending(topology, None).await
@@ -144,9 +150,18 @@ impl Leader {
     }
 
     /// The topologies, running or being submitted, that the blob may belong to.
-    pub async fn users_of_blob<'a>(&self, key: &'a str) -> Vec<&'a str> {
+    async fn users_of_blob<'a>(&self, key: &'a str) -> Vec<&'a str> {
         let claims = self.claims.lock().await;
         keys::owners(key).into_iter().filter(|id| claims.contains_key(*id)).collect()
+    }
+
+    /// Workers would end up on different code, as each host fetches the blob at another time.
+    pub async fn refuse_blob_in_use(&self, key: &str) -> Result<()> {
+        ensure!(
+            self.users_of_blob(key).await.is_empty(),
+            "{key} belongs to a running topology; change it with update_topology, or kill that"
+        );
+        Ok(())
     }
 
     /// Deletes all that the cluster has of an id, except its backup assignment.

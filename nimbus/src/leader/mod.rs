@@ -7,6 +7,7 @@
 mod assign;
 mod cleaner;
 mod driver;
+mod host_names;
 mod hosts;
 mod lifecycle;
 mod monitor;

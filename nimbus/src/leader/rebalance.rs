@@ -1,6 +1,7 @@
 //! Changes the workers and the parallelism of a running topology.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jstorm_common::cluster::{self, AssignmentKind, ErrorKind, Status, TaskError};
@@ -12,6 +13,9 @@ use super::running::{Pending, Running, Timer};
 use super::{Leader, lifecycle};
 use crate::status::Event;
 use crate::topology::{conf, graph, tasks};
+
+/// Spouts are paused meanwhile, and a live follower copies a conf and a graph in milliseconds.
+const FOLLOWER_WAIT: Duration = Duration::from_secs(1);
 
 /// A topology as a rebalance would leave it.
 struct Rescaled {
@@ -67,7 +71,7 @@ impl Leader {
             Ok((Rescaled { conf, code, plan }, workers)) => {
                 let before = topology.state().tasks;
                 let tasks = Arc::new(plan.request.tasks);
-                self.store_code(id, &conf, Some(&code)).await?;
+                self.store_code(id, &conf, Some(&code), FOLLOWER_WAIT).await?;
                 self.cluster.set_tasks(id, &tasks).await?;
                 topology.state.lock().tasks = tasks.clone();
                 self.assign(topology, workers, Some(AssignmentKind::ScaleTopology)).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::try_join_all;
 use jstorm_common::cluster::{
     AssignmentKind, Status, StormBase, Tasks, WorkerSlot, blob_key, now_secs,
 };
@@ -31,6 +32,9 @@ use crate::topology::{graph, tasks};
 const RESTART_DRAIN: Duration = Duration::from_secs(5);
 /// Native spouts pause within milliseconds of being told.
 const NATIVE_RESTART_DRAIN: Duration = Duration::from_secs(2);
+
+/// A frozen follower stays registered for a ZooKeeper session, and must not hold requests longer.
+pub const FOLLOWER_WAIT: Duration = Duration::from_secs(20);
 
 pub struct Submission {
     pub name: String,
@@ -195,7 +199,7 @@ impl Leader {
                 }
             }
         }
-        self.store_code(id, &conf, Some(&code)).await?;
+        self.store_code(id, &conf, Some(&code), FOLLOWER_WAIT).await?;
         fenced.set_tasks(id, &plan.request.tasks).await.context("cannot store the tasks")?;
         fenced.create_task_errors(id).await?;
         let successor = Successor { id: id.to_owned(), inactive, group: plan.group };
@@ -265,12 +269,21 @@ impl Leader {
         id: &str,
         conf: &Conf,
         code: Option<&StormTopology>,
+        follower_wait: Duration,
     ) -> Result<()> {
         self.data.blobs.write_conf(&self.cluster, id, conf).await?;
         if let Some(code) = code {
             self.data.blobs.write_code(&self.cluster, id, code).await?;
         }
-        self.data.blobs.await_copies(&keys::of_topology(id, conf)?, &self.data.settings).await
+        self.publish(&keys::of_topology(id, conf)?, follower_wait).await
+    }
+
+    /// Makes this nimbus's versions of the blobs the ones that count.
+    pub(super) async fn publish(&self, keys: &[String], follower_wait: Duration) -> Result<()> {
+        let (blobs, fenced) = (&self.data.blobs, &self.cluster);
+        try_join_all(keys.iter().map(|key| blobs.outnumber_lost_change(fenced, key))).await?;
+        blobs.await_copies(keys, &self.data.settings, follower_wait).await?;
+        try_join_all(keys.iter().map(|key| blobs.confirm(fenced, key))).await.map(drop)
     }
 
     /// Makes a stored topology run. Without `staged`, as after a change of leader, its driver

@@ -18,7 +18,7 @@ use log::info;
 use super::Leader;
 use super::driver::Next;
 use super::running::{Running, State};
-use super::submit::Submission;
+use super::submit::{FOLLOWER_WAIT, Submission};
 use crate::blobs::keys;
 use crate::errors::invalid;
 use crate::inbox::Upload;
@@ -146,13 +146,13 @@ impl Leader {
             backups.push(keys::backup(key));
             blobs.copy(&self.cluster, key, &keys::backup(key)).await?;
         }
-        blobs.await_copies(&backups, &self.data.settings).await?;
+        self.publish(&backups, FOLLOWER_WAIT).await?;
         self.cluster.reset_gray_upgrade(id).await?;
         // From here until the request is written, an interruption leads to a rollback.
         self.apply(topology, Event::Upgrade, 0).await?;
         topology.beats.lock().forget_restarts();
         self.store_upload(id, &upload).await?;
-        self.store_code(id, &conf, Some(&code)).await?;
+        self.store_code(id, &conf, Some(&code), FOLLOWER_WAIT).await?;
         self.cluster.set_gray_upgrade(id, &upgrade).await?;
         self.advance_upgrade(topology).await?;
         Ok(id.clone())
@@ -313,7 +313,23 @@ impl Leader {
         for key in &restored {
             blobs.copy(&self.cluster, &keys::backup(key), key).await?;
         }
-        blobs.await_copies(&restored, &self.data.settings).await
+        self.publish(&restored, FOLLOWER_WAIT).await
+    }
+
+    /// Once no upgrade is under way, there is no way back to keep. The caller holds the name lock.
+    pub(super) async fn drop_backups(&self, topology: &Running) -> Result<()> {
+        let (id, blobs) = (&topology.id, &self.data.blobs);
+        let mut backups = blobs.keys_starting_with(id);
+        backups.retain(|key| keys::is_backup(key) && keys::owners(key) == [id]);
+        if backups.is_empty() || !matches!(topology.status(), Status::Active | Status::Inactive) {
+            return Ok(());
+        }
+        // The name of a library may end like that of a backup.
+        let in_use = keys::of_topology(id, &blobs.read_conf(id).await?)?;
+        for key in backups.iter().filter(|key| !in_use.contains(key)) {
+            blobs.remove(&self.cluster, key).await?;
+        }
+        Ok(())
     }
 
     /// Upgrading, then upgraded, less any worker that has since been moved.

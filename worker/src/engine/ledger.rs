@@ -31,7 +31,7 @@ pub struct AckRecord {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Outcome(pub u64);
 
-pub(crate) struct Ledger {
+pub struct Ledger {
     task: TaskId,
     timeout: Duration,
     born: Instant,

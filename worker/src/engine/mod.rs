@@ -30,7 +30,8 @@ use tokio::time::{Instant, timeout_at};
 pub use self::backoff::Polled;
 pub use self::batch::{BATCH_BYTES_MAX, BATCH_TUPLES_MAX, Batch, Payload, TUPLE_BYTES_MAX};
 pub use self::graph::{Component, Graph, Language, RUST_COMPONENT_CLASS, Stream, Subscriber};
-pub(crate) use self::ledger::Ledger;
+#[doc(hidden)]
+pub use self::ledger::Ledger;
 pub use self::ledger::{AckRecord, Outcome, Root};
 use self::pacer::Pacer;
 pub use self::plan::{Placement, Plan, Route, Rule, Slot};

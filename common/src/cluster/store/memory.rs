@@ -52,6 +52,12 @@ impl MemoryStore {
         link
     }
 
+    /// A bare session, which lasts until [`Self::expire`]. Its calls take effect as they are made.
+    #[doc(hidden)]
+    pub fn session(&self) -> Arc<dyn Session> {
+        self.open_session()
+    }
+
     fn open_session(&self) -> Arc<MemorySession> {
         let mut tree = self.0.lock();
         tree.last_session_id += 1;

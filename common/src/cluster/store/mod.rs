@@ -26,6 +26,12 @@ use self::zookeeper::Ensemble;
 use super::{Error, Result};
 use crate::conf::Conf;
 
+/// What another store than ZooKeeper or memory is made of, such as a simulation's.
+pub mod backend {
+    pub use super::link::{Current, Keeper, Link};
+    pub use super::session::*;
+}
+
 /// ZooKeeper drops the connection, with no reason given, for a packet of 1 MiB.
 pub const NODE_BYTES_MAX: usize = 1_000_000;
 
@@ -56,7 +62,8 @@ impl Store {
         Store::over(memory.link())
     }
 
-    fn over(link: Link) -> Store {
+    #[doc(hidden)]
+    pub fn over(link: Link) -> Store {
         Store { link: Arc::new(link), root: "".into(), fence: None }
     }
 
