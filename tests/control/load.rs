@@ -56,8 +56,18 @@ impl Ledger {
 
     /// Waits until more ids are acked than could have been in flight, so none of those is stuck.
     pub fn await_flow(&self) {
-        let target = self.acked() + 3000;
+        self.await_acks(3000);
+    }
+
+    /// Waits until that many more ids are acked, with no gap among them.
+    pub fn await_acks(&self, count: u64) {
+        let target = self.acked() + count;
         wait_until("acks to flow", || self.acked() >= target);
+    }
+
+    /// How often the source has started.
+    pub fn opened(&self) -> usize {
+        self.lines("acked").iter().filter(|line| *line == "0 0").count()
     }
 
     /// Waits until exactly this many bolts are prepared and not cleaned up.

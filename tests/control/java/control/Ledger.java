@@ -62,6 +62,8 @@ public final class Ledger {
         private SpoutOutputCollector collector;
         private long next;
         private long committedAt;
+        /** After every ten tuples. */
+        private int pauseMs;
 
         Source(File folder) {
             this.folder = folder;
@@ -70,6 +72,7 @@ public final class Ledger {
         @Override
         public void open(Map conf, TopologyContext context, SpoutOutputCollector collector) {
             this.collector = collector;
+            pauseMs = Utils.getInt(conf.get("ledger.pause.ms"), 1);
             append(folder, "acked", "0 0");
             try {
                 for (String line : Files.readAllLines(new File(folder, "acked").toPath())) {
@@ -86,7 +89,7 @@ public final class Ledger {
             open.add(id);
             collector.emit(new Values(id), id);
             if (id % 10 == 0) {
-                Utils.sleep(1);
+                Utils.sleep(pauseMs);
             }
         }
 
@@ -102,6 +105,7 @@ public final class Ledger {
 
         @Override
         public void fail(Object id) {
+            append(folder, "failed", id);
             replays.add((Long) id);
         }
 
