@@ -38,6 +38,7 @@ mod topology;
 pub use drpc::DrpcServer;
 pub use http::http_address_of;
 pub use server::NimbusServer;
+pub use topology::runtime::stock_feature;
 
 /// What `getVersion` answers. Stock clients only log a version that is not theirs.
 pub const VERSION: &str = concat!("jstorm-rs ", env!("CARGO_PKG_VERSION"));

@@ -76,7 +76,7 @@ pub fn choices(
 }
 
 /// What the topology uses that lives inside stock's worker, if anything.
-fn stock_feature(conf: &Conf, code: &StormTopology) -> Result<Option<&'static str>> {
+pub fn stock_feature(conf: &Conf, code: &StormTopology) -> Result<Option<&'static str>> {
     let mut snapshots = conf.bool_or(TRANSACTION, false)?;
     for component in components(code) {
         snapshots |=
