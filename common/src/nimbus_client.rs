@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::cluster::ClusterState;
 use crate::conf::Conf;
+use crate::launch::{PROGRAM_KEY, Runtime};
 
 /// Long enough for a standby to follow a leader that stopped cleanly.
 const LEADER_WAIT: Duration = Duration::from_secs(3);
@@ -57,6 +58,24 @@ pub async fn connect(cluster: &ClusterState, conf: &Conf) -> Result<NimbusClient
 /// Connects to the nimbus at `host:port`, leader or not.
 pub async fn connect_to(address: &str, conf: &Conf) -> Result<NimbusClient> {
     Ok(NimbusClient::connect(address, options(conf)?).await?)
+}
+
+/// Whether `version`, the answer to `getVersion`, is that of a stock nimbus.
+pub fn is_stock_version(version: &str) -> bool {
+    !version.starts_with("jstorm-rs")
+}
+
+/// A stock nimbus would accept a topology that needs native workers, and then misplace them.
+pub async fn ensure_suits(nimbus: &mut NimbusClient, topology_conf: &Conf) -> Result<()> {
+    if topology_conf.get(PROGRAM_KEY).is_some() || Runtime::of(topology_conf)? == Runtime::Native {
+        let version = nimbus.get_version().await?;
+        ensure!(
+            !is_stock_version(&version),
+            "the leading nimbus is stock JStorm {version}, which cannot run native workers; \
+             replace it first, as `jstorm check` explains"
+        );
+    }
+    Ok(())
 }
 
 /// Uploads a jar and its named libraries, and returns the location to submit.

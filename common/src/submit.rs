@@ -150,6 +150,7 @@ pub async fn submit_packed(
     progress: impl FnMut(u64),
 ) -> Result<String> {
     let mut nimbus = nimbus_client::connect(cluster, conf).await?;
+    nimbus_client::ensure_suits(&mut nimbus, &submission.conf).await?;
     let location =
         nimbus_client::upload(&mut nimbus, tokio::fs::File::from_std(jar), &[], progress).await?;
     let Submission { name, topology, conf, .. } = submission;

@@ -40,6 +40,9 @@ async fn foreign_state_is_refused() {
     assert!(root_with(&[apache], Some("/storm")).await.contains("Apache Storm"));
     assert_eq!(root_with(&[apache, RUNNING_STOCK], None).await, "/jstorm");
     assert!(root_with(&[&["/jstorm/topology/t-1-2"]], None).await.contains("JStorm 2.1 or older"));
+    let (old, idle): (&[_], &[_]) = (&["/jstorm/backpressure"], &["/jstorm/supervisors/s"]);
+    assert!(root_with(&[old, idle], None).await.contains("JStorm 2.1 or older"));
+    assert_eq!(root_with(&[old, idle, RUNNING_STOCK], None).await, "/jstorm", "it was upgraded");
 }
 
 #[tokio::test]

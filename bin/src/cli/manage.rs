@@ -136,6 +136,7 @@ pub async fn run(request: &Request, conf: &Conf) -> Result<()> {
             if let Some(runtime) = runtime {
                 changes.set(RUNTIME_KEY, runtime);
             }
+            nimbus_client::ensure_suits(nimbus, &changes).await?;
             announce(&changes)?;
             nimbus.restart(name, json_if_any(&changes).as_deref()).await?;
             format!("restart {name}")

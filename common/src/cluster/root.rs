@@ -49,9 +49,9 @@ pub async fn resolve(store: &Store, configured: Option<&str>) -> Result<Store> {
              its own, such as {STOCK_ROOT}"
         ))),
         Occupant::OldCluster => Err(Error::Root(format!(
-            "ZooKeeper's {root} holds topologies of JStorm 2.1 or older, which has no blob store; \
-             upgrade that cluster to JStorm 2.2.1 first, or set {ROOT_KEY} to a new path and \
-             submit the topologies again"
+            "ZooKeeper's {root} holds a cluster of JStorm 2.1 or older, which has no blob store; \
+             upgrade that cluster to JStorm 2.2.1 first, or set {ROOT_KEY} and storm.local.dir to \
+             new paths and submit the topologies again"
         ))),
         _ => Ok(store),
     }
@@ -77,10 +77,13 @@ pub async fn survey(store: &Store) -> Result<Occupant> {
         return Ok(Occupant::ApacheStorm);
     }
     let has_topologies = !store.children(paths::TOPOLOGIES).await?.is_empty();
-    if has_topologies && !has(paths::BLOBS) {
+    let has_supervisors = !store.children(paths::SUPERVISORS).await?.is_empty();
+    // Joining an idle one would create the blob store's node, and so disguise it from then on.
+    let has_old_daemons = has("/backpressure") && (has_supervisors || has(paths::LEADER));
+    if (has_topologies || has_old_daemons) && !has(paths::BLOBS) {
         return Ok(Occupant::OldCluster);
     }
-    if has_topologies || !store.children(paths::SUPERVISORS).await?.is_empty() {
+    if has_topologies || has_supervisors {
         return Ok(Occupant::Cluster);
     }
     Ok(match (has_own_leader(store).await?, has(paths::FOLLOWERS)) {

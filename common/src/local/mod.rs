@@ -23,6 +23,8 @@ use crate::conf::Conf;
 pub struct LocalDir(PathBuf);
 
 impl LocalDir {
+    pub const SUPERVISOR_ID_KEY: &str = "supervisor-id";
+
     pub fn new(root: impl Into<PathBuf>) -> LocalDir {
         LocalDir(root.into())
     }
@@ -65,6 +67,11 @@ impl LocalDir {
 
     pub fn supervisor_state(&self) -> LocalState {
         LocalState::durable(self.supervisor().join("localstate"))
+    }
+
+    /// The id that assignments know this directory's supervisor by, once one has run in it.
+    pub fn supervisor_id(&self) -> std::io::Result<Option<String>> {
+        self.supervisor_state().get(Self::SUPERVISOR_ID_KEY)
     }
 
     /// Downloads in progress.
