@@ -89,13 +89,18 @@ impl Election {
     }
 
     async fn defers(&self, missing: i32) -> Result<bool> {
+        let followers = self.data.cluster.followers().await?;
+        // Stock takes any leader on its own host for itself, and then two nimbuses would lead.
+        if followers.iter().any(|other| is_stock_beside(other, &self.data.address)) {
+            return Ok(true);
+        }
         if missing == 0 || self.vacant_since.is_some_and(|since| since.elapsed() >= DEFERENCE) {
             return Ok(false);
         }
         let is_better = |other: &Follower| {
             other.address != self.data.address && other.missing_blobs.is_some_and(|it| it < missing)
         };
-        Ok(self.data.cluster.followers().await?.iter().any(is_better))
+        Ok(followers.iter().any(is_better))
     }
 
     async fn take_over(&mut self, leadership: Leadership) -> Result<()> {
@@ -126,4 +131,10 @@ impl Election {
             timeout(FAREWELL_TIMEOUT, self.data.cluster.unregister_follower(&self.data.address))
                 .await;
     }
+}
+
+/// Whether `other` is a stock nimbus on another port of the host in `address`.
+fn is_stock_beside(other: &Follower, address: &str) -> bool {
+    let hosts = [&other.address, address].map(|it| it.rsplit_once(':').map(|(host, _)| host));
+    !other.native && other.address != address && hosts[0] == hosts[1]
 }

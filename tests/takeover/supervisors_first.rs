@@ -136,7 +136,8 @@ fn manage(site: &Site) {
 
     // The spout's, since stock replays what another worker lost only after minutes.
     let info = site.info(NAME);
-    let host = &info.tasks.iter().find(|task| task.component == "source").unwrap().host;
+    let spout = info.components.iter().find(|it| it.name == "source").unwrap().task_ids[0];
+    let host = &info.tasks.iter().find(|task| task.task_id == spout).unwrap().host;
     let victim = cluster.supervisors.iter().find(|it| it.host == *host).unwrap().workers()[0];
     signal(victim, Signal::SIGKILL);
     wait_for("a new worker", || site.stock_workers().difference(&workers).next().copied());

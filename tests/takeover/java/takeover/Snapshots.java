@@ -30,7 +30,7 @@ public final class Snapshots {
     public static void main(String[] args) throws Exception {
         TransactionTopologyBuilder builder = new TransactionTopologyBuilder();
         builder.setSpout("numbers", new Numbers(), 1);
-        builder.setBolt("count", new Count(args[1]), 1).shuffleGrouping("numbers");
+        builder.setBolt("count", new Count(args[1]), 1).globalGrouping("numbers");
         StormSubmitter.submitTopology(args[0], new Config(), builder.createTopology());
     }
 
