@@ -5,59 +5,84 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::window::{Pace, WINDOW_MIN, Window};
+
 pub(crate) struct Credit {
-    window: usize,
     state: Mutex<State>,
     repaid: Condvar,
 }
 
-#[derive(Default)]
 struct State {
+    window: Window,
     used: usize,
-    /// All that was ever repaid, and the least such total that a waiter waits for.
+    /// All that was ever repaid.
     repaid: u64,
-    wake_at: Option<u64>,
+    /// All that had been charged when the longest waiter began to wait.
+    awaited: Option<u64>,
     closed: bool,
+}
+
+/// The credit in use, beside the window.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    used: usize,
+    pub window: Window,
+}
+
+/// What comes back with a repayment.
+#[derive(Clone, Copy)]
+pub(crate) enum Advice {
+    None,
+    /// From the task's own worker.
+    Pace(Pace),
+    /// From a peer, which has worked out the window.
+    Window(usize),
 }
 
 /// Whoever is told when a task has taken a batch.
 pub(crate) trait Creditor: Send + Sync {
-    fn repay(&self, amount: usize);
+    fn repay(&self, amount: usize, advice: Advice);
 }
 
 /// Credit held by a queued batch. Dropping it repays, so no path can leak any.
 pub(crate) struct Charge {
     creditor: Arc<dyn Creditor>,
     amount: usize,
+    since: Instant,
+    advice: Advice,
 }
 
 impl Credit {
-    pub fn new(window: usize) -> Arc<Self> {
-        Arc::new(Self { window, state: Mutex::default(), repaid: Condvar::new() })
+    pub fn new(window_max: usize) -> Arc<Self> {
+        let window = Window::new(WINDOW_MIN, window_max);
+        let state = State { window, used: 0, repaid: 0, awaited: None, closed: false };
+        Arc::new(Self { state: Mutex::new(state), repaid: Condvar::new() })
     }
 
-    /// Takes credit, and tells how many windows are then in use.
-    pub fn charge(self: &Arc<Self>, amount: usize) -> (Charge, f64) {
+    /// Takes credit, and tells how much is then in use.
+    pub fn charge(self: &Arc<Self>, amount: usize) -> (Charge, Usage) {
+        let charge = Charge::new(self.clone(), amount);
         let mut state = self.state.lock();
         state.used += amount;
-        (Charge::new(self.clone(), amount), state.used as f64 / self.window as f64)
+        (charge, state.usage())
     }
 
     /// The share of the window in use.
     pub fn load(&self) -> f64 {
-        self.state.lock().used as f64 / self.window as f64
+        self.state.lock().usage().load()
     }
 
     /// Waits until no more than half a window is left of what is outstanding now. The half spares
     /// a wake-up for every batch. Later charges do not count, or other senders could starve this one.
     pub fn wait(&self, give_up: &AtomicBool) {
         let mut state = self.state.lock();
-        let goal = state.repaid + state.used.saturating_sub(self.window / 2) as u64;
-        while state.repaid < goal && !state.closed && !give_up.load(Ordering::Acquire) {
-            state.wake_at = Some(state.wake_at.map_or(goal, |other| other.min(goal)));
+        let charged = state.repaid + state.used as u64;
+        while !state.has_drained(charged) && !state.closed && !give_up.load(Ordering::Acquire) {
+            state.awaited = Some(state.awaited.map_or(charged, |other| other.min(charged)));
             self.repaid.wait(&mut state);
         }
     }
@@ -75,13 +100,40 @@ impl Credit {
     }
 }
 
+impl State {
+    fn usage(&self) -> Usage {
+        Usage { used: self.used, window: self.window }
+    }
+
+    fn has_drained(&self, charged: u64) -> bool {
+        self.repaid + self.window.size() as u64 / 2 >= charged
+    }
+}
+
+impl Usage {
+    /// The share of the present window in use.
+    pub fn load(self) -> f64 {
+        self.used as f64 / self.window.size() as f64
+    }
+
+    /// How many windows of the greatest size are in use.
+    pub fn full_windows(self) -> f64 {
+        self.used as f64 / self.window.max() as f64
+    }
+}
+
 impl Creditor for Credit {
-    fn repay(&self, amount: usize) {
+    fn repay(&self, amount: usize, advice: Advice) {
         let mut state = self.state.lock();
         state.used -= amount;
         state.repaid += amount as u64;
-        let repaid = state.repaid;
-        if state.wake_at.take_if(|goal| repaid >= *goal).is_some() {
+        match advice {
+            Advice::None => {}
+            Advice::Pace(pace) => state.window.adapt(amount, pace),
+            Advice::Window(size) => state.window.resize(size),
+        }
+        if state.awaited.is_some_and(|charged| state.has_drained(charged)) {
+            state.awaited = None;
             self.repaid.notify_all();
         }
     }
@@ -89,13 +141,22 @@ impl Creditor for Credit {
 
 impl Charge {
     pub fn new(creditor: Arc<dyn Creditor>, amount: usize) -> Self {
-        Self { creditor, amount }
+        Self { creditor, amount, since: Instant::now(), advice: Advice::None }
+    }
+
+    pub fn amount(&self) -> usize {
+        self.amount
+    }
+
+    /// Notes that the task takes the batch now, after one of that cost and duration.
+    pub fn taken(&mut self, now: Instant, last: Option<(usize, Duration)>) {
+        self.advice = Advice::Pace(Pace { waited: now - self.since, last });
     }
 
     /// Repays as much as `funds` covers, and takes that from them. Tells whether it was all.
-    pub fn repay_from(&mut self, funds: &mut usize) -> bool {
+    pub fn repay_from(&mut self, funds: &mut usize, window: usize) -> bool {
         let part = self.amount.min(*funds);
-        self.creditor.repay(part);
+        self.creditor.repay(part, Advice::Window(window));
         self.amount -= part;
         *funds -= part;
         self.amount == 0
@@ -104,7 +165,7 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.creditor.repay(self.amount);
+        self.creditor.repay(self.amount, self.advice);
     }
 }
 
@@ -118,7 +179,7 @@ mod tests {
         let overdraft = credit.charge(110).0;
         std::thread::scope(|scope| {
             scope.spawn(|| credit.wait(&AtomicBool::new(false)));
-            while credit.state.lock().wake_at.is_none() {
+            while credit.state.lock().awaited.is_none() {
                 std::thread::yield_now();
             }
             std::mem::forget(credit.charge(80));

@@ -17,6 +17,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod turns;
+pub(crate) mod window;
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
@@ -42,6 +43,7 @@ use self::router::{Place, Router};
 pub use self::settings::{MESSAGE_TIMEOUT_DEFAULT, MESSAGE_TIMEOUT_KEY, TaskSettings};
 pub use self::task::{Executor, Task};
 pub use self::turns::{Event, Turn};
+use self::window::WINDOW_MIN;
 use crate::transport::{Link, Transport};
 
 /// One unit of `topology.executor.receive.buffer.size` buys this much credit.
@@ -59,6 +61,7 @@ pub trait Host: Send + Sync {
 pub(crate) struct Shared {
     pub router: Router,
     pub reports: Reports,
+    pub window_max: usize,
     pacer: Arc<Pacer>,
     /// Nothing once the topology is gone.
     status: Mutex<Option<Status>>,
@@ -75,7 +78,6 @@ pub struct Engine {
     shared: Arc<Shared>,
     host: Arc<dyn Host>,
     transport: Transport,
-    window: usize,
     plan: Arc<Plan>,
     tasks: BTreeMap<TaskId, Arc<Task>>,
     links: Vec<Arc<Link>>,
@@ -94,18 +96,23 @@ impl Engine {
     ) -> anyhow::Result<Self> {
         let plan = Arc::new(plan);
         let slots = plan.conf.int_or::<u32>("topology.executor.receive.buffer.size", 1024)?;
-        let window = slots.max(1) as usize * WINDOW_UNIT_BYTES;
+        let window_max = slots.max(1) as usize * WINDOW_UNIT_BYTES;
         let shared = Arc::new(Shared {
             router: Router::default(),
             reports: Reports::default(),
+            window_max,
             pacer: Pacer::spawn()?,
             status: Mutex::new(Some(status)),
         });
         let mut engine = Self {
-            transport: Transport::start(&plan, window, listener, shared.clone())?,
+            transport: Transport::start(
+                &plan,
+                WINDOW_MIN.min(window_max),
+                listener,
+                shared.clone(),
+            )?,
             shared,
             host,
-            window,
             plan: plan.clone(),
             tasks: BTreeMap::new(),
             links: Vec::new(),
@@ -204,7 +211,7 @@ impl Engine {
             places.push((id, component.rank, place));
         }
         self.links = links.into_values().collect();
-        self.shared.router.switch(places, self.links.clone(), self.window, || {
+        self.shared.router.switch(places, self.links.clone(), self.shared.window_max, || {
             survivors.into_iter().for_each(|(task, settings)| task.replan(settings, &plan));
         });
         self.shared.pacer.watch(self.tasks.values().cloned().collect());
@@ -258,7 +265,7 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.tasks.values().for_each(|task| task.stop());
-        self.shared.router.switch(Vec::new(), Vec::new(), self.window, || {});
+        self.shared.router.switch(Vec::new(), Vec::new(), self.shared.window_max, || {});
         self.shared.pacer.close();
     }
 }

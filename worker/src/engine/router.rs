@@ -7,7 +7,7 @@ use jstorm_common::cluster::TaskId;
 use parking_lot::RwLock;
 
 use super::batch::{Batch, Payload};
-use super::credit::{Charge, Credit};
+use super::credit::{Charge, Credit, Usage};
 use super::inbox::Inbox;
 use super::ledger::{self, AckRecord};
 use crate::transport::{Link, Outgoing};
@@ -40,7 +40,7 @@ pub(crate) enum Place {
 /// The state of a target's window after a send.
 pub(crate) struct Sent {
     pub credit: Arc<Credit>,
-    pub load: f64,
+    pub usage: Usage,
     pub rank: usize,
 }
 
@@ -52,7 +52,7 @@ impl Router {
         &self,
         places: Vec<(TaskId, usize, Place)>,
         links: Vec<Arc<Link>>,
-        window: usize,
+        window_max: usize,
         tell_tasks: impl FnOnce(),
     ) {
         let mut table = self.table.write();
@@ -64,7 +64,7 @@ impl Router {
         for (task, rank, place) in places {
             let stayed = old.targets.get(&task).is_some_and(|target| target.place.is(&place));
             let kept = stayed.then(|| old.targets.remove(&task)).flatten();
-            let credit = kept.map_or_else(|| Credit::new(window), |target| target.credit);
+            let credit = kept.map_or_else(|| Credit::new(window_max), |target| target.credit);
             table.targets.insert(task, Target { place, rank, credit });
         }
         old.targets.values().for_each(|target| target.credit.close());
@@ -153,12 +153,12 @@ impl Table {
             self.misplaced(task, &batch);
             return None;
         };
-        let (charge, load) = target.credit.charge(batch.cost());
+        let (charge, usage) = target.credit.charge(batch.cost());
         match &target.place {
             Place::Local(inbox) => inbox.push(batch, charge),
             Place::Remote(link) => link.send(Outgoing::Batch(task, batch, charge)),
         }
-        Some(Sent { credit: target.credit.clone(), load, rank: target.rank })
+        Some(Sent { credit: target.credit.clone(), usage, rank: target.rank })
     }
 
     /// All records must be for one spout task. If that is gone, so are its trees.

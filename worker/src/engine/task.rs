@@ -219,12 +219,17 @@ impl Task {
             return true;
         }
         let batch = Batch { source: self.id, count, sent_ms: now_ms(), urgent, payload };
+        let tuple_cost = batch.cost() / count.max(1) as usize;
         let Some(sent) = self.shared.router.send(target, batch) else { return false };
-        if sent.load <= if urgent { URGENT_WINDOWS } else { 1.0 } {
+        let window = sent.usage.window;
+        if self.is_spout && window.size() < window.max() && sent.usage.load() > 0.5 {
+            self.turns.lock().shorten_stride(window.size() / 2 / tuple_cost);
+        }
+        if sent.usage.load() <= 1.0 || (urgent && sent.usage.full_windows() <= URGENT_WINDOWS) {
             return false;
         }
         if sent.rank <= self.plan.lock().graph.components[&self.component].rank {
-            if sent.load > CYCLE_WINDOWS_MAX {
+            if sent.usage.full_windows() > CYCLE_WINDOWS_MAX {
                 let cause = format!(
                     "the cycle from {} back to task {target} makes tuples faster than it ends them",
                     self.component

@@ -75,6 +75,11 @@ pub(crate) struct Turns {
     backoff: Backoff,
     round_began: Option<Instant>,
     resume_at: Instant,
+    /// The most emits of a spout's next round. A whole batch would swamp a slow bolt.
+    stride: usize,
+    /// The cost of the batch that a bolt is executing, and when it began.
+    executing: Option<(usize, Instant)>,
+    executed: Option<(usize, Duration)>,
     /// The pause that the spout has asked for in its current round.
     pub rest: Option<Duration>,
     next_sweep: Instant,
@@ -102,6 +107,9 @@ impl Turns {
             backoff: Backoff::new(),
             round_began: None,
             resume_at: now,
+            stride: 1,
+            executing: None,
+            executed: None,
             rest: None,
             next_sweep: now,
             announced: None,
@@ -117,6 +125,10 @@ impl Turns {
 
     pub fn tick_at(&mut self, time: Instant) {
         self.next_tick = Some(time);
+    }
+
+    pub fn shorten_stride(&mut self, emits: usize) {
+        self.stride = self.stride.min(emits.max(1));
     }
 
     pub fn configure(&mut self, settings: TaskSettings, mail: &mut Mail) {
@@ -141,6 +153,9 @@ impl Turns {
             let pause = self.backoff.observe(polled, now - began, now);
             self.resume_at = now + self.rest.take().unwrap_or(pause);
         }
+        if let Some((cost, began)) = self.executing.take_if(|_| asker == Asker::Main) {
+            self.executed = Some((cost, now - began));
+        }
         match self.handed.take_if(|(holder, _)| *holder == asker) {
             Some((_, Handed::Announcement(active))) => {
                 self.announced = Some(active);
@@ -161,7 +176,8 @@ impl Turns {
         if asker == Asker::Acker {
             return self.decide_for_acker(asker, mail, now);
         }
-        let slow_spout = mail.ledger.is_some() && self.backoff.is_slow();
+        let slow_spout =
+            mail.ledger.is_some() && (self.backoff.is_slow() || self.stride < BATCH_TUPLES_MAX);
         if turn.dirty && (slow_spout || now >= self.last_flush + FLUSH_GAP_MAX) {
             return self.flush(now);
         }
@@ -209,7 +225,13 @@ impl Turns {
             _ => mail.urgent.pop_front_if(|_| mail.new_plan.is_none()),
         };
         match queued {
-            Some((batch, charge)) => Decision::Do(Event::Tuples(batch), Some(charge)),
+            Some((batch, mut charge)) => {
+                if asker == Asker::Main {
+                    charge.taken(now, self.executed);
+                    self.executing = Some((charge.amount(), now));
+                }
+                Decision::Do(Event::Tuples(batch), Some(charge))
+            }
             None => Decision::Wait(self.next_tick),
         }
     }
@@ -229,7 +251,8 @@ impl Turns {
             return Decision::Wait(deadline);
         }
         if std::mem::take(&mut mail.woken) || now >= self.resume_at {
-            let hits = if self.backoff.is_slow() { 1 } else { BATCH_TUPLES_MAX as u32 };
+            let hits = if self.backoff.is_slow() { 1 } else { self.stride as u32 };
+            self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
             self.round_began = Some(now);
             return Decision::Do(
                 Event::Emit { roots: roots as usize, hits, patience: self.backoff.patience() },

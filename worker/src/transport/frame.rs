@@ -23,6 +23,8 @@ pub enum Frame {
     Credit {
         task: TaskId,
         amount: u64,
+        /// What the task's queue may hold from now on. Without it, the most.
+        window: Option<u64>,
     },
     /// The sender's bolts are prepared for this layout.
     Ready(u64),
@@ -69,10 +71,11 @@ impl Frame {
                     body.put_u64_le(record.edges);
                 }
             }
-            Self::Credit { task, amount } => {
+            Self::Credit { task, amount, window } => {
                 head.put_u8(CREDIT);
                 head.put_i32_le(task);
                 head.put_u64_le(amount);
+                window.inspect(|&size| head.put_u64_le(size));
             }
             Self::Ready(layout) => {
                 head.put_u8(READY);
@@ -109,9 +112,11 @@ impl Frame {
                 }
                 Self::Acks(records)
             }
-            CREDIT => {
-                Self::Credit { task: bytes.try_get_i32_le()?, amount: bytes.try_get_u64_le()? }
-            }
+            CREDIT => Self::Credit {
+                task: bytes.try_get_i32_le()?,
+                amount: bytes.try_get_u64_le()?,
+                window: bytes.try_get_u64_le().ok(),
+            },
             READY => Self::Ready(bytes.try_get_u64_le()?),
             LOSS => Self::Loss,
             PING => Self::Ping,

@@ -24,7 +24,7 @@ pub struct Identity {
 #[derive(Debug)]
 pub struct Peer {
     pub slot: Slot,
-    /// The credit it allows itself for each of our tasks.
+    /// The credit that it starts with for each of our tasks.
     pub window: usize,
 }
 

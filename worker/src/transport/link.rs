@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::frame::Frame;
-use crate::engine::credit::{Charge, Creditor};
+use crate::engine::credit::Charge;
 use crate::engine::{AckRecord, Batch, Slot};
 
 pub(crate) enum Outgoing {
@@ -54,16 +54,6 @@ struct Session {
     /// Charges for sent batches, oldest first.
     unpaid: HashMap<TaskId, VecDeque<Charge>>,
     peer_layout: Option<u64>,
-}
-
-/// What this worker owes a peer for the batches that one task has taken.
-pub(super) struct Debt {
-    link: Arc<Link>,
-    socket: Weak<OwnedWriteHalf>,
-    task: TaskId,
-    owed: AtomicUsize,
-    /// Less than half the peer's window, which is where it stops waiting.
-    pay_at: usize,
 }
 
 impl Link {
@@ -142,12 +132,22 @@ impl Link {
         self.state.lock().session.iter_mut().for_each(|session| session.peer_layout = Some(layout));
     }
 
-    pub(super) fn repaid(&self, task: TaskId, amount: u64) {
+    pub(super) fn repaid(&self, task: TaskId, amount: u64, window: Option<u64>) {
         let mut state = self.state.lock();
-        let mut funds = amount as usize;
+        let (mut funds, window) = (amount as usize, window.unwrap_or(u64::MAX) as usize);
         if let Some(charges) = state.session.as_mut().and_then(|it| it.unpaid.get_mut(&task)) {
-            while charges.pop_front_if(|charge| charge.repay_from(&mut funds)).is_some() {}
+            while charges.pop_front_if(|charge| charge.repay_from(&mut funds, window)).is_some() {}
         }
+    }
+
+    /// Sends `note` only over `socket`, since a later connection started with a clean account.
+    pub(super) fn note_on(&self, socket: &Weak<OwnedWriteHalf>, note: Frame) {
+        self.change(|state| {
+            let current = state.session.as_ref().map(|session| Arc::as_ptr(&session.socket));
+            if current == Some(socket.as_ptr()) {
+                state.note(note);
+            }
+        });
     }
 
     /// Writes until nothing is left. A full socket is `WouldBlock`.
@@ -205,41 +205,5 @@ impl State {
             session.rest.extend(&head[written.min(head.len())..]);
             session.rest.extend(&body[written.saturating_sub(head.len())..]);
         }
-    }
-}
-
-impl Debt {
-    pub fn new(
-        link: Arc<Link>,
-        socket: &Arc<OwnedWriteHalf>,
-        task: TaskId,
-        peer_window: usize,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            link,
-            socket: Arc::downgrade(socket),
-            task,
-            owed: AtomicUsize::new(0),
-            pay_at: peer_window / 4,
-        })
-    }
-}
-
-impl Creditor for Debt {
-    fn repay(&self, amount: usize) {
-        if self.owed.fetch_add(amount, Ordering::Relaxed) + amount < self.pay_at {
-            return;
-        }
-        let amount = self.owed.swap(0, Ordering::Relaxed) as u64;
-        self.link.change(|state| {
-            // A later connection started with a clean account.
-            if state
-                .session
-                .as_ref()
-                .is_some_and(|session| Arc::as_ptr(&session.socket) == self.socket.as_ptr())
-            {
-                state.note(Frame::Credit { task: self.task, amount });
-            }
-        });
     }
 }

@@ -12,11 +12,13 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::codec::FramedRead;
 
+use super::debt::Debt;
 use super::frame::{self, Frame};
 use super::handshake::Peer;
-use super::link::{Debt, Link};
+use super::link::Link;
 use crate::engine::Shared;
 use crate::engine::credit::Charge;
+use crate::engine::window::Window;
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(3);
@@ -57,6 +59,7 @@ async fn read(
 ) -> anyhow::Result<()> {
     let mut frames = FramedRead::with_capacity(reader, frame::codec(), READ_BUFFER_BYTES);
     let mut debts = HashMap::default();
+    let window = Window::new(peer.window, shared.window_max);
     loop {
         let bytes = frames.next().await.ok_or_else(|| anyhow!("it closed the connection"))??;
         silent_pings.store(0, Ordering::Relaxed);
@@ -64,18 +67,19 @@ async fn read(
             Frame::Batch(task, batch) => {
                 let debt = debts
                     .entry(task)
-                    .or_insert_with(|| Debt::new(link.clone(), writer, task, peer.window));
+                    .or_insert_with(|| Debt::new(link.clone(), writer, task, window));
                 let charge = Charge::new(debt.clone(), batch.cost());
                 shared.router.receive(task, batch, charge);
             }
             Frame::Acks(records) => shared.router.receive_acks(&records),
-            Frame::Credit { task, amount } => link.repaid(task, amount),
+            Frame::Credit { task, amount, window } => link.repaid(task, amount, window),
             Frame::Ready(layout) => {
                 link.set_peer_layout(layout);
                 shared.reports.changed.notify_one();
             }
             Frame::Loss => shared.router.fail_open_trees(),
-            Frame::Ping => {}
+            // The peer's window is smaller than it was told if the task has left and come back.
+            Frame::Ping => debts.values().for_each(|debt| debt.pay()),
         }
     }
 }
