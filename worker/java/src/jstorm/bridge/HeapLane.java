@@ -1,17 +1,14 @@
 package jstorm.bridge;
 
-import java.nio.Buffer;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A lane to a Java task of this worker. Values go by reference. */
 final class HeapLane extends Lane {
     private static final int TUPLES_MIN = 8;
-    private static final int VALUE_BYTES = 16;
-    private static final int OBJECT_BYTES = 256;
 
+    private final Scale scale = new Scale();
     private Block block;
     private Object[] slots;
     private int count;
@@ -69,36 +66,10 @@ final class HeapLane extends Lane {
     /** Blocks are never reused: young arrays cost the collector less than old ones that keep changing. */
     @Override
     void begin(Outbox.Stream stream, List<Object> first) {
-        tupleBytes = weigh(first);
+        tupleBytes = scale.weigh(first);
         capacity = (int) Math.max(1, Math.min(Math.min(TUPLES_MAX, BYTES_MAX / tupleBytes), Math.max(TUPLES_MIN, 4 * lastCount)));
         block = new Block(stream.name, capacity);
         slots = block.values;
-    }
-
-    /** A rough size, taken from one tuple of each batch, so that large tuples are queued in small numbers. */
-    private static long weigh(List<Object> values) {
-        long bytes = VALUE_BYTES;
-        for (Object value : values) {
-            bytes += VALUE_BYTES + weigh(value, 0);
-        }
-        return bytes;
-    }
-
-    private static long weigh(Object value, int depth) {
-        if (value instanceof String) {
-            return ((String) value).length();
-        } else if (value == null || value instanceof Number || value instanceof Boolean) {
-            return 0;
-        } else if (value instanceof byte[]) {
-            return ((byte[]) value).length;
-        } else if (value instanceof Buffer) {
-            return ((Buffer) value).capacity();
-        } else if (value instanceof ArrayList && depth < 3 && !((List<?>) value).isEmpty()) {
-            return ((List<?>) value).size() * (VALUE_BYTES + weigh(((List<?>) value).get(0), depth + 1));
-        } else if (value instanceof HashMap) {
-            return (long) OBJECT_BYTES * ((HashMap<?, ?>) value).size();
-        }
-        return OBJECT_BYTES;
     }
 
     /** Its integer value is the number of published tuples. The arrays that few batches need are made on demand. */
