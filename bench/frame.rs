@@ -1,5 +1,7 @@
 //! Runs each case on each side in turn, and prints medians and ratios.
 
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use clap::Parser;
@@ -8,8 +10,8 @@ use jstorm_testkit::{Cluster, ClusterBuilder, Flavor, Jdk};
 
 #[derive(Parser)]
 pub struct Options {
-    /// Run only the cases whose names contain this
-    filter: Option<String>,
+    /// Run only the cases whose names contain one of these
+    filters: Vec<String>,
     /// How long each measurement lasts
     #[arg(long, default_value = "10", value_parser = seconds)]
     pub seconds: Duration,
@@ -19,7 +21,7 @@ pub struct Options {
     /// Runs of each case on each side, of which the median is shown
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
-    /// Leave stock out
+    /// Leave the peers out
     #[arg(long)]
     ours: bool,
     /// Print the names of the cases
@@ -54,18 +56,31 @@ impl Measure {
 }
 
 type Run = dyn Fn(Flavor, &Options) -> Vec<Measure>;
+type PeerRun = dyn Fn(&Options) -> Vec<Measure>;
 
 pub struct Case {
     name: String,
-    /// Without [`Flavor::Stock`], the case has no ratio.
+    /// Ours comes first.
     pub sides: &'static [Flavor],
     run: Box<Run>,
+    peers: Vec<(&'static str, Box<PeerRun>)>,
 }
 
 impl Case {
     /// `run` starts what it needs, checks the results, and returns the same figures every time.
     pub fn new(name: &str, run: impl Fn(Flavor, &Options) -> Vec<Measure> + 'static) -> Case {
-        Case { name: name.to_owned(), sides: &[Flavor::Ours, Flavor::Stock], run: Box::new(run) }
+        let sides = &[Flavor::Ours, Flavor::Stock];
+        Case { name: name.to_owned(), sides, run: Box::new(run), peers: Vec::new() }
+    }
+
+    /// Adds a side that is no JStorm cluster. Its figures are matched to ours by their units.
+    pub fn beside(
+        mut self,
+        peer: &'static str,
+        run: impl Fn(&Options) -> Vec<Measure> + 'static,
+    ) -> Case {
+        self.peers.push((peer, Box::new(run)));
+        self
     }
 }
 
@@ -94,7 +109,8 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 pub fn run(mut cases: Vec<Case>, options: &Options) {
-    cases.retain(|case| case.name.contains(options.filter.as_deref().unwrap_or("")));
+    let wanted = |case: &Case| options.filters.iter().any(|filter| case.name.contains(filter));
+    cases.retain(|case| options.filters.is_empty() || wanted(case));
     assert!(!cases.is_empty(), "no case matches; --list shows them all");
     if options.list {
         return cases.iter().for_each(|case| println!("{}", case.name));
@@ -103,40 +119,87 @@ pub fn run(mut cases: Vec<Case>, options: &Options) {
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
     println!("{cores} cores, workers on JDK {jdk}, median of {}", options.repeats);
     if jdk != 8 {
-        println!("Stock's users run JDK 8: set JSTORM_TEST_JDKS to the home of one.");
+        println!("JStorm's users run JDK 8: set JSTORM_TEST_JDKS to the home of one.");
     }
     let mut table = Table::new();
-    table.load_style(presets::ASCII_MARKDOWN).set_header([
-        "Case",
-        "Unit",
-        "Ours",
-        "Stock",
-        "Ours is better by",
-    ]);
+    let header = ["Case", "Unit", "Side", "Median", "Range", "Ours is better by"];
+    table.load_style(presets::ASCII_MARKDOWN).set_header(header);
+    let mut ours_failed = false;
     for case in &cases {
-        let (mut ours, mut stock) = (Vec::new(), Vec::new());
-        // The sides take turns, so that a drifting machine slows both.
-        for _ in 0..options.repeats {
-            for side in case.sides.iter().filter(|side| !options.ours || **side == Flavor::Ours) {
-                let measures = (case.run)(*side, options);
-                for Measure { value, unit, .. } in &measures {
-                    eprintln!("{} on {side:?}: {value:.2} {unit}", case.name);
-                }
-                if *side == Flavor::Ours { &mut ours } else { &mut stock }.push(measures);
-            }
-        }
-        table.add_rows((0..ours[0].len()).map(|figure| row(case, figure, &ours, &stock)));
+        let sides = measure(case, options);
+        ours_failed |= sides[0].failures > 0;
+        table.add_rows(rows(case, &sides));
     }
     println!("{table}");
+    assert!(!ours_failed, "some of our runs failed their checks");
 }
 
-fn row(case: &Case, figure: usize, ours: &[Vec<Measure>], stock: &[Vec<Measure>]) -> [String; 5] {
-    let Measure { unit, more_is_better, .. } = &ours[0][figure];
-    let [ours, stock] = [ours, stock].map(|runs| {
-        (!runs.is_empty()).then(|| median(runs.iter().map(|run| run[figure].value).collect()))
-    });
-    let ratio = ours.zip(stock).map(|(a, b)| if *more_is_better { a / b } else { b / a });
-    let shown =
-        |value: Option<f64>, mark| value.map_or(String::new(), |value| format!("{value:.2}{mark}"));
-    [case.name.clone(), unit.clone(), shown(ours, ""), shown(stock, ""), shown(ratio, "x")]
+/// What the runs of one side gave. Ours is the first.
+struct Side {
+    name: &'static str,
+    measures: Vec<Measure>,
+    failures: u32,
+}
+
+type Attempt<'a> = Box<dyn Fn() -> Vec<Measure> + 'a>;
+
+fn measure(case: &Case, options: &Options) -> Vec<Side> {
+    let mut attempts: Vec<(&str, Attempt)> = Vec::new();
+    for &flavor in case.sides {
+        let name = if flavor == Flavor::Ours { "ours" } else { "JStorm" };
+        attempts.push((name, Box::new(move || (case.run)(flavor, options))));
+    }
+    for (name, run) in &case.peers {
+        attempts.push((name, Box::new(move || run(options))));
+    }
+    attempts.truncate(if options.ours { 1 } else { usize::MAX });
+    let side = |&(name, _): &(_, _)| Side { name, measures: Vec::new(), failures: 0 };
+    let mut sides: Vec<_> = attempts.iter().map(side).collect();
+    // The sides take turns, so that a drifting machine slows them all.
+    for _ in 0..options.repeats {
+        for (side, (_, attempt)) in sides.iter_mut().zip(&attempts) {
+            let Ok(measures) = catch_unwind(AssertUnwindSafe(attempt)) else {
+                side.failures += 1;
+                continue;
+            };
+            for Measure { value, unit, .. } in &measures {
+                eprintln!("{} on {}: {} {unit}", case.name, side.name, shown(*value));
+            }
+            side.measures.extend(measures);
+        }
+    }
+    sides
+}
+
+fn rows(case: &Case, sides: &[Side]) -> Vec<[String; 6]> {
+    let mut rows = Vec::new();
+    let mut units = HashSet::new();
+    let kinds = sides.iter().flat_map(|side| &side.measures).filter(|it| units.insert(&it.unit));
+    for Measure { unit, more_is_better, .. } in kinds {
+        let mut ours = None;
+        for (index, side) in sides.iter().enumerate() {
+            let values = side.measures.iter().filter(|it| it.unit == *unit).map(|it| it.value);
+            let Some(least) = values.clone().reduce(f64::min) else { continue };
+            let range = [least, values.clone().fold(least, f64::max)].map(shown).join(" to ");
+            let middle = median(values.collect());
+            let ratio = ours.map(|ours: f64| {
+                format!("{:.2}x", if *more_is_better { ours / middle } else { middle / ours })
+            });
+            ours = ours.or((index == 0).then_some(middle));
+            let (name, ratio) = (side.name.into(), ratio.unwrap_or_default());
+            rows.push([case.name.clone(), unit.clone(), name, shown(middle), range, ratio]);
+        }
+    }
+    for Side { name, failures, .. } in sides.iter().filter(|side| side.failures > 0) {
+        rows.push(
+            [&case.name, "failed runs", name, &failures.to_string(), "", ""].map(String::from),
+        );
+    }
+    rows
+}
+
+/// Three significant digits.
+fn shown(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{value:.decimals$}")
 }

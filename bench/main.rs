@@ -1,6 +1,6 @@
-//! Measures our daemons and stock's in one run, on real processes.
+//! Measures our daemons and their peers in one run, on real processes.
 //!
-//! `cargo bench -- [FILTER] [--seconds N] [--warm-up N] [--repeats N] [--ours]`
+//! `cargo bench -- [FILTER...] [--seconds N] [--warm-up N] [--repeats N] [--ours]`
 //!
 //! To add cases, write a module with a `cases()` and list it in `all_cases`.
 
@@ -8,8 +8,12 @@ mod control;
 mod frame;
 mod libraries;
 mod list;
+mod peers;
 mod python_bolt;
+mod relay;
 mod rust_word_count;
+mod shapes;
+mod usage;
 mod word_count;
 
 use clap::Parser;
@@ -18,6 +22,8 @@ fn all_cases() -> Vec<frame::Case> {
     [
         word_count::cases(),
         rust_word_count::cases(),
+        relay::cases(),
+        shapes::cases(),
         python_bolt::cases(),
         libraries::cases(),
         list::cases(),

@@ -9,7 +9,9 @@ use jstorm::{Bolt, Next, Output, Result, Spout, SpoutOutput, TopologyBuilder, Tu
 use jstorm_testkit::{Flavor, WordCount};
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
-use crate::word_count::{SENTENCES, words_per_second};
+use crate::peers::loops;
+use crate::usage::{peak_mebibytes, per_second};
+use crate::word_count::SENTENCES;
 
 /// The first argument of this executable when it is the topology.
 pub const AS_PROGRAM: &str = "rust-word-count-program";
@@ -22,7 +24,7 @@ pub fn cases() -> Vec<Case> {
             format!("rust-word-count/{workers}-worker/{}", if acked { "acked" } else { "unacked" });
         let mut case = Case::new(&name, move |_, options| measure(workers, acked, options));
         case.sides = &[Flavor::Ours];
-        case
+        if workers == 1 { case.beside("Flink", loops::flink) } else { case }
     };
     [(1, false), (1, true), (2, false), (2, true)].map(case).into()
 }
@@ -30,13 +32,12 @@ pub fn cases() -> Vec<Case> {
 fn measure(workers: u32, acked: bool, options: &Options) -> Vec<Measure> {
     let cluster = tuned_cluster(Flavor::Ours).start();
     let run = WordCount::new(&cluster, "words", SENTENCES);
-    let folder = cluster.sandbox().dir("reports/words");
     let program = std::env::current_exe().unwrap();
-    let (program, out) = (program.to_str().unwrap(), folder.to_str().unwrap());
+    let (program, out) = (program.to_str().unwrap(), run.folder.to_str().unwrap());
     cluster
         .jstorm(&["submit", program, AS_PROGRAM, out, &workers.to_string(), &acked.to_string()])
         .ok();
-    let rate = words_per_second(&run, options);
+    let rate = per_second(&run, "words", 2, options);
     let memory = cluster.workers().into_iter().map(peak_mebibytes).fold(0.0, f64::max);
     run.stop();
     run.finish_and_check(&cluster, acked);
@@ -44,12 +45,6 @@ fn measure(workers: u32, acked: bool, options: &Options) -> Vec<Measure> {
         Measure::rate("million words/s", rate / 1e6),
         Measure::cost("peak MiB of a worker", memory),
     ]
-}
-
-fn peak_mebibytes(pid: u32) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.unwrap().trim().parse::<f64>().unwrap() / 1024.0
 }
 
 /// Takes a folder, the number of workers and whether to ack. It reports as the jar does.

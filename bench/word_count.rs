@@ -1,42 +1,38 @@
 //! The example jar's throughput: one spout, two split tasks, two count tasks.
 
-use std::thread::sleep;
-
-use jstorm_testkit::{Flavor, WordCount, wait_until};
+use jstorm_testkit::WordCount;
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
+use crate::peers::storm::Storm;
+use crate::peers::{Platform, loops};
+use crate::usage::per_second;
 
 pub const SENTENCES: usize = 100_000;
+pub const SOURCES: &str = "examples/word-count";
 
 pub fn cases() -> Vec<Case> {
     let case = |(workers, acked)| {
         let name =
             format!("word-count/{workers}-worker/{}", if acked { "acked" } else { "unacked" });
-        Case::new(&name, move |flavor, options| measure(flavor, workers, acked, options))
+        let case = Case::new(&name, move |flavor, options| {
+            measure(&tuned_cluster(flavor).start(), workers, acked, options)
+        })
+        .beside("Storm", move |options| measure(&Storm::for_throughput(), workers, acked, options));
+        if (workers, acked) == (1, false) {
+            case.beside("Flink", loops::flink).beside("no framework", loops::floor)
+        } else {
+            case
+        }
     };
     [(1, false), (1, true), (2, false), (2, true)].map(case).into()
 }
 
-fn measure(flavor: Flavor, workers: usize, acked: bool, options: &Options) -> Vec<Measure> {
-    let cluster = tuned_cluster(flavor).start();
-    let run = WordCount::new(&cluster, "words", SENTENCES);
-    run.submit(&cluster, &["passes=0", &format!("workers={workers}"), &format!("acked={acked}")]);
-    let rate = words_per_second(&run, options);
+fn measure(on: &dyn Platform, workers: usize, acked: bool, options: &Options) -> Vec<Measure> {
+    let run = WordCount::in_sandbox(on.sandbox(), "words", SENTENCES);
+    let settings = ["passes=0", &format!("workers={workers}"), &format!("acked={acked}")];
+    on.submit(&on.jar(&[SOURCES]), WordCount::CLASS, &run.arguments(&settings));
+    let rate = per_second(&run, "words", 2, options);
     run.stop();
-    run.finish_and_check(&cluster, acked);
+    run.finish_with(|| on.kill(&run.name), acked);
     vec![Measure::rate("million words/s", rate / 1e6)]
-}
-
-pub fn words_per_second(run: &WordCount, options: &Options) -> f64 {
-    // Each count task stamps its own total, so the rate does not depend on when we look.
-    let samples = || -> Vec<(f64, f64)> {
-        let tasks = run.progress().into_iter();
-        tasks.filter_map(|task| Some((*task.get("words")? as f64, task["millis"] as f64))).collect()
-    };
-    wait_until("words to flow", || samples().iter().filter(|(words, _)| *words > 0.0).count() == 2);
-    sleep(options.warm_up);
-    let before = samples();
-    sleep(options.seconds);
-    let spans = before.into_iter().zip(samples());
-    spans.map(|(from, to)| (to.0 - from.0) / (to.1 - from.1) * 1000.0).sum()
 }

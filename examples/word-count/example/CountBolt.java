@@ -46,9 +46,7 @@ final class CountBolt extends BaseRichBolt {
 
     @Override
     public void cleanup() {
-        StringBuilder table = new StringBuilder();
-        counts.forEach((word, count) -> table.append(word).append(' ').append(count[0]).append('\n'));
-        report.write("counts", table);
+        report.writeCounts(counts);
         report.close();
     }
 

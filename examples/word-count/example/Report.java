@@ -1,7 +1,6 @@
 package example;
 
 import backtype.storm.task.TopologyContext;
-import backtype.storm.utils.Utils;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -11,7 +10,9 @@ import java.nio.file.Paths;
 import java.nio.file.StandardCopyOption;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 
 /** Keeps a task's counters in "COMPONENT-TASK.progress", or prints them if there is no folder. */
 final class Report {
@@ -39,8 +40,12 @@ final class Report {
     private volatile boolean stopRequested;
 
     Report(String folder, TopologyContext context) {
+        this(folder, context.getThisComponentId() + "-" + context.getThisTaskId());
+    }
+
+    Report(String folder, String task) {
         this.folder = folder == null ? null : Paths.get(folder);
-        task = context.getThisComponentId() + "-" + context.getThisTaskId();
+        this.task = task;
     }
 
     Counter counter(String name) {
@@ -66,7 +71,7 @@ final class Report {
         while (closed.get() == 0) {
             stopRequested = folder != null && Files.exists(folder.resolve("stop"));
             publish();
-            Utils.sleep(folder == null ? 5000 : 200);
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(folder == null ? 5000 : 200));
         }
     }
 
@@ -74,6 +79,12 @@ final class Report {
         StringBuilder text = new StringBuilder("millis " + System.currentTimeMillis() + "\n");
         counters.forEach((name, counter) -> text.append(name + " " + counter.get() + "\n"));
         write("progress", text);
+    }
+
+    void writeCounts(Map<String, long[]> counts) {
+        StringBuilder table = new StringBuilder();
+        counts.forEach((word, count) -> table.append(word).append(' ').append(count[0]).append('\n'));
+        write("counts", table);
     }
 
     /** Replaces one of the task's files whole, so that a reader never sees half of it. */

@@ -2,15 +2,25 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Deref;
 use std::path::PathBuf;
 
-use crate::{Cluster, files_under, topology_jar, wait_until};
+use crate::{Cluster, Reports, Sandbox, topology_jar, wait_until};
 
-/// One run of `examples/word-count` over generated sentences.
+/// One run of `examples/word-count` over generated sentences. Its counters are `emitted`, `acked`,
+/// `failed`, `words` and `closed`.
 pub struct WordCount {
     pub name: String,
     sentences: Vec<String>,
-    out: PathBuf,
+    reports: Reports,
+}
+
+impl Deref for WordCount {
+    type Target = Reports;
+
+    fn deref(&self) -> &Reports {
+        &self.reports
+    }
 }
 
 impl WordCount {
@@ -22,8 +32,12 @@ impl WordCount {
         topology_jar("examples/word-count")
     }
 
-    /// Writes sentences of ten short words, skewed over 50,000. A rare word is not ASCII.
     pub fn new(cluster: &Cluster, name: &str, sentence_count: usize) -> WordCount {
+        Self::in_sandbox(cluster.sandbox(), name, sentence_count)
+    }
+
+    /// Writes sentences of ten short words, skewed over 50,000. A rare word is not ASCII.
+    pub fn in_sandbox(sandbox: &Sandbox, name: &str, sentence_count: usize) -> WordCount {
         let mut dice = fastrand::Rng::with_seed(7);
         let mut word = || match Self::VOCABULARY.powf(dice.f64()) as u32 {
             1000 => "词语🦀".to_owned(),
@@ -32,14 +46,14 @@ impl WordCount {
         let mut sentence =
             || (0..Self::WORDS_PER_SENTENCE).map(|_| word()).collect::<Vec<_>>().join(" ");
         let sentences: Vec<_> = (0..sentence_count).map(|_| sentence()).collect();
-        let out = cluster.sandbox().dir(&format!("reports/{name}"));
-        fs::write(out.join("text"), sentences.join("\n")).unwrap();
-        WordCount { name: name.to_owned(), sentences, out }
+        let reports = Reports::new(sandbox, name);
+        fs::write(reports.folder.join("text"), sentences.join("\n")).unwrap();
+        WordCount { name: name.to_owned(), sentences, reports }
     }
 
     /// The arguments after the class name; `options` are the example's own, such as `workers=2`.
     pub fn arguments(&self, options: &[&str]) -> Vec<String> {
-        let out = self.out.display();
+        let out = self.folder.display();
         let own = [self.name.clone(), format!("file={out}/text"), format!("out={out}")];
         own.into_iter().chain(options.iter().map(|option| option.to_string())).collect()
     }
@@ -51,32 +65,23 @@ impl WordCount {
         cluster.submit(&Self::jar(), Self::CLASS, &arguments).ok();
     }
 
-    /// The latest counters of each task.
-    pub fn progress(&self) -> Vec<HashMap<String, u64>> {
-        self.tables("progress")
-    }
-
-    /// A counter summed over all tasks: `emitted`, `acked`, `failed`, `words` or `closed`.
-    pub fn total(&self, counter: &str) -> u64 {
-        self.progress().iter().filter_map(|task| task.get(counter)).sum()
-    }
-
-    /// Ends the stream of a run with `passes=0`.
-    pub fn stop(&self) {
-        fs::write(self.out.join("stop"), "").unwrap();
-    }
-
     /// Waits for the end of the stream, kills the topology, and asserts that every word was
     /// counted once by one task and, if `acked`, every id acked once.
     #[track_caller]
     pub fn finish_and_check(&self, cluster: &Cluster, acked: bool) {
+        self.finish_with(|| cluster.kill(&self.name), acked);
+    }
+
+    /// As [`Self::finish_and_check`], on whatever `kill` ends.
+    #[track_caller]
+    pub fn finish_with(&self, kill: impl FnOnce(), acked: bool) {
         wait_until("the spout to run out", || self.total("exhausted") == 1);
         wait_until("every word to be counted and acked", || {
             let emitted = self.total("emitted");
             self.total("words") >= emitted * Self::WORDS_PER_SENTENCE
                 && (!acked || self.total("acked") >= emitted)
         });
-        cluster.kill(&self.name);
+        kill();
         wait_until("close and both cleanups to run", || self.total("closed") == 3);
 
         let emitted = self.total("emitted");
@@ -102,16 +107,5 @@ impl WordCount {
             }
         }
         counts
-    }
-
-    fn tables(&self, kind: &str) -> Vec<HashMap<String, u64>> {
-        let row =
-            |line: &str| line.split_once(' ').map(|(key, n)| (key.into(), n.parse().unwrap()));
-        let files = files_under(&self.out).into_iter();
-        let files =
-            files.filter(|file| file.extension().is_some_and(|extension| extension == kind));
-        files
-            .map(|file| fs::read_to_string(file).unwrap().lines().filter_map(row).collect())
-            .collect()
     }
 }
