@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use jstorm_common::cluster::ClusterState;
+use jstorm_common::cluster::{Access, ClusterState};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial::{self, Java};
 
@@ -20,6 +20,8 @@ pub enum Action {
     Rm,
     /// Delete the state of a topology id, which also stops its workers
     Clean,
+    /// Let anyone change the cluster at a root again, as it was before storm.zookeeper.auth.*
+    Unprotect,
 }
 
 pub async fn run(action: Action, target: &str, conf: &Conf) -> Result<()> {
@@ -59,6 +61,11 @@ async fn act(action: Action, target: &str, cluster: &ClusterState) -> Result<Str
             ensure!(known, "ZooKeeper holds no topology with the id {target}; see `jstorm list`");
             cluster.remove_topology(target).await?;
             format!("Successfully clean topology {target}")
+        }
+        Action::Unprotect => {
+            ensure!(path == cluster.root(), "the cluster's root is {}; name that", cluster.root());
+            cluster.set_access(Access::Open).await?;
+            format!("Anyone may now change the cluster at {path}")
         }
     })
 }

@@ -11,6 +11,7 @@ mod host_names;
 mod hosts;
 mod lifecycle;
 mod monitor;
+mod protection;
 mod rebalance;
 mod running;
 mod submit;
@@ -108,6 +109,7 @@ impl Leader {
         }
         self.spawn(self.clone().monitor());
         self.spawn(self.clone().clean());
+        self.spawn(self.clone().protect_nodes());
         Ok(())
     }
 
