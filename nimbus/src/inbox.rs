@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use jstorm_common::jar::{self, OpenError, RESOURCES_BYTES_MAX};
 use log::{info, warn};
 use uuid::Uuid;
 
@@ -39,6 +40,18 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// Refuses a jar that every supervisor would refuse to unpack.
+    pub async fn checked(self) -> Result<Self> {
+        let Some(path) = self.jar.clone() else { return Ok(self) };
+        let checked = files::blocking(move || match jar::open(&path) {
+            // Stock takes any bytes, and the supervisor reports these as a task's error.
+            Err(OpenError::Unreadable(_)) => Ok(()),
+            opened => jar::resources(&opened?, RESOURCES_BYTES_MAX).map(drop),
+        });
+        checked.await.map_err(|cause| invalid(format!("the jar is refused: {cause}")))?;
+        Ok(self)
+    }
+
     /// Whether it was begun and nothing was sent.
     pub fn is_empty(&self) -> bool {
         self.folder.is_some() && self.jar.is_none() && self.libs.is_empty()

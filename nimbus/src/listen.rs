@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jstorm_common::address::{self, AllowedNetworks};
 use jstorm_common::conf::Conf;
 use jstorm_thrift::Server;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Opens the Thrift port that `key` names, to `storm.allowed.networks` only.
 /// Also returns the port, which the system picks when the key is 0.
@@ -23,5 +24,13 @@ pub fn listen(
             )
         })?;
     let port = server.local_addr().context("cannot read the listening address")?.port();
-    Ok((server, port))
+    // The other half is for files, ZooKeeper and HTTP, which must go on working in a flood.
+    Ok((server.connections_max(raise_open_files_limit() / 2), port))
+}
+
+/// A JVM does this too, so hosts that ran stock may well have a soft limit of 1,024.
+fn raise_open_files_limit() -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
 }

@@ -87,7 +87,7 @@ impl Nimbus for ServiceHandler {
             .is_some_and(|options| options.initial_status == TopologyInitialStatus::INACTIVE);
         answer!(
             {
-                let upload = self.data.inbox.take(location.as_deref())?;
+                let upload = self.data.inbox.take(location.as_deref())?.checked().await?;
                 let conf = conf::parse(Some(&json_conf))?;
                 self.leader()?.submit(Submission { name, conf, code, inactive }, upload).await?
             },
@@ -131,7 +131,7 @@ impl Nimbus for ServiceHandler {
     ) -> Result<()> {
         answer!(
             {
-                let upload = self.data.inbox.take(location.as_deref())?;
+                let upload = self.data.inbox.take(location.as_deref())?.checked().await?;
                 self.leader()?.update(&name, upload, conf::parse(json_conf.as_deref())?).await?
             },
             or InvalidTopology

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use jstorm_common::cluster::ComponentKind;
-use jstorm_common::conf::{Conf, MASK, Value};
+use jstorm_common::conf::{Conf, MASK, Value, unmask_text};
 use jstorm_common::launch::{RUNTIME_KEY, Runtime, SECRET_KEY};
 use jstorm_thrift::types::StormTopology;
 use log::warn;
@@ -27,6 +27,9 @@ pub const TRANSACTION: &str = "transaction.topology";
 const KRYO_REGISTER: &str = "topology.kryo.register";
 const KRYO_DECORATORS: &str = "topology.kryo.decorators";
 
+/// A value can be two bytes as JSON and a kilobyte in memory. Stock's defaults have about 300.
+const VALUES_MAX: usize = 100_000;
+
 /// What the workers of a running topology must go on agreeing about.
 const FIXED_WHILE_RUNNING: [&str; 9] =
     [ID, NAME, SECRET_KEY, RUNTIME_KEY, REASON_KEY, ACKERS, GROUP, KRYO_REGISTER, KRYO_DECORATORS];
@@ -42,8 +45,25 @@ pub fn parallelism_key(kind: ComponentKind) -> &'static str {
 pub fn parse(json: Option<&str>) -> Result<Conf> {
     match json.map(str::trim) {
         None | Some("" | "null") => Ok(Conf::new()),
+        Some(json) if count_values(json) > VALUES_MAX => Err(invalid(format!(
+            "the conf holds over {VALUES_MAX} values; ship large data in the jar instead"
+        ))),
         Some(json) => Ok(Conf::from_json(json)?),
     }
+}
+
+/// Counts without building anything: a value follows each comma and opening bracket.
+pub fn count_values(json: &str) -> usize {
+    let (mut bytes, mut in_text, mut count) = (json.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_text = !in_text,
+            b',' | b'[' | b'{' if !in_text => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// The conf to store for a new topology, as yet without its runtime.
@@ -119,6 +139,7 @@ pub fn overlay(stored: &Conf, changes: &Conf) -> Conf {
 fn unmask(value: &Value, stored: Option<&Value>) -> Value {
     match (value, stored) {
         (Value::String(text), Some(secret)) if text == MASK => secret.clone(),
+        (Value::String(text), Some(Value::String(stored))) => unmask_text(text, stored).into(),
         (Value::Map(entries), Some(Value::Map(stored))) => Value::Map(
             entries
                 .iter()

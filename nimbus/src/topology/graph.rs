@@ -7,12 +7,14 @@ use jstorm_common::cluster::ComponentKind;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::{ComponentCommon, Grouping, StormTopology};
 
-use super::conf::{PARALLELISM_MAX, parallelism_key};
+use super::conf::{PARALLELISM_MAX, count_values, parallelism_key};
 use super::{Component, commons_mut, component_conf, components, is_system};
 use crate::errors::invalid;
 
 /// The name is part of file names, which may have 255 bytes.
 const NAME_BYTES_MAX: usize = 160;
+/// In the confs of all components together, which are in memory at the same time.
+const CONF_VALUES_MAX: usize = 500_000;
 
 pub fn check_name(name: &str) -> Result<()> {
     let allowed = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
@@ -31,6 +33,12 @@ pub fn check_name(name: &str) -> Result<()> {
 }
 
 pub fn check(code: &StormTopology) -> Result<()> {
+    let confs = components(code).filter_map(|component| component.common.json_conf.as_deref());
+    if confs.map(count_values).sum::<usize>() > CONF_VALUES_MAX {
+        return Err(invalid(format!(
+            "the confs of the components hold over {CONF_VALUES_MAX} values; put what they share in the topology's conf"
+        )));
+    }
     let mut by_id = BTreeMap::new();
     for component in components(code) {
         check_id("component", component.id)?;

@@ -14,6 +14,8 @@ use crate::errors::invalid;
 
 /// A task id has 17 bits inside the id of a tuple tree.
 const TASK_ID_LIMIT: TaskId = 1 << 17;
+/// An assignment takes 30 bytes for each task, and has to fit one ZooKeeper node.
+const TASKS_MAX: i64 = 32_000;
 
 /// The tasks that `code` calls for. Those in `current` keep their ids: a component that shrinks
 /// loses its highest, and new tasks are numbered above all the others.
@@ -23,6 +25,13 @@ pub fn number(code: &StormTopology, conf: &Conf, current: &Tasks) -> Result<Task
         .map(|component| (component.id, component.common.parallelism_hint.unwrap_or(0)))
         .chain([(ACKER, conf::ackers(conf)?.min(cap)), (MASTER, 1), (SYSTEM, 0)])
         .collect();
+    let total: i64 = counts.values().copied().map(i64::from).sum();
+    if total > TASKS_MAX {
+        let (largest, _) = counts.iter().max_by_key(|(_, count)| **count).expect("there are some");
+        return Err(invalid(format!(
+            "the topology has {total} tasks, over the limit of {TASKS_MAX}; lower the parallelism of {largest}"
+        )));
+    }
     let bolts = hash_map_order(code.bolts.keys(), &[ACKER, MASTER, SYSTEM]);
     let spouts = hash_map_order(code.spouts.keys(), &[])
         .chain(hash_map_order(code.state_spouts.keys(), &[]));
