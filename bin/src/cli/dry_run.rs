@@ -4,6 +4,7 @@ use anyhow::Result;
 use jstorm_common::conf::Conf;
 use jstorm_common::submit::Submission;
 use jstorm_thrift::types::{ComponentObject, Grouping};
+use jstorm_worker::multilang::ARGUMENTS_KEY;
 
 use super::terminal;
 
@@ -15,9 +16,13 @@ pub fn print(submission: &Submission) -> Result<()> {
     lines.extend(settings(conf));
     for (kind, id, object, common) in spouts.chain(bolts) {
         lines.push(format!("{kind} {id}, parallelism {}", common.parallelism_hint.unwrap_or(1)));
+        let mut own = Conf::from_json(common.json_conf.as_deref().unwrap_or("{}"))?;
         if let ComponentObject::Shell(shell) = object {
-            let words = shell.execution_command.iter().chain(&shell.script);
-            lines.push(format!("  runs {}", words.cloned().collect::<Vec<_>>().join(" ")));
+            let words = shell.execution_command.iter().chain(&shell.script).cloned();
+            // Masked as one list, since a flag and its value may lie on either side of the join.
+            own.set(ARGUMENTS_KEY, Vec::from_iter(words.chain(own.strings(ARGUMENTS_KEY)?)));
+            lines.push(format!("  runs {}", own.masked().strings(ARGUMENTS_KEY)?.join(" ")));
+            own.remove(ARGUMENTS_KEY);
         }
         for (input, grouping) in &common.inputs {
             let (stream, source) = (&input.stream_id, &input.component_id);
@@ -26,7 +31,7 @@ pub fn print(submission: &Submission) -> Result<()> {
         for (stream, info) in &common.streams {
             lines.push(format!("  emits {stream}: {}", info.output_fields.join(", ")));
         }
-        lines.extend(settings(&Conf::from_json(common.json_conf.as_deref().unwrap_or("{}"))?));
+        lines.extend(settings(&own));
     }
     lines.push("files".to_owned());
     lines.extend(resources.iter().map(|(name, _)| format!("  {name}")));
