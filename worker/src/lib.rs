@@ -4,6 +4,8 @@
 //! of its language and reaches other workers through the transport.
 
 pub mod engine;
+#[doc(hidden)]
+pub mod fuzzing;
 mod heartbeats;
 mod hosts;
 #[cfg(feature = "java")]

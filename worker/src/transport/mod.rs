@@ -2,12 +2,13 @@
 //!
 //! It has a thread of its own, so that data never delays heartbeats.
 
-mod frame;
+mod debt;
+pub(crate) mod frame;
 mod handshake;
 mod link;
 mod session;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ use anyhow::Context;
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{self, Handle};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -24,7 +26,7 @@ pub(crate) use self::link::{Link, Outgoing};
 use crate::engine::{Plan, Shared, Slot};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Strangers that connect and stay silent can hold no more sockets than this.
+/// Strangers that connect and stay silent can hold no more sockets than this. The oldest gives way.
 const HANDSHAKES_MAX: usize = 256;
 const REDIAL_MIN: Duration = Duration::from_millis(10);
 const REDIAL_MAX: Duration = Duration::from_millis(200);
@@ -106,9 +108,8 @@ impl Transport {
 
 impl Switchboard {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let handshakes = Arc::new(Semaphore::new(HANDSHAKES_MAX));
+        let mut handshakes = VecDeque::<JoinHandle<()>>::new();
         loop {
-            let permit = handshakes.clone().acquire_owned().await;
             let (socket, address) = match listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
@@ -117,8 +118,12 @@ impl Switchboard {
                     continue;
                 }
             };
+            handshakes.retain(|handshake| !handshake.is_finished());
+            if handshakes.len() >= HANDSHAKES_MAX {
+                handshakes.pop_front().inspect(|oldest| oldest.abort());
+            }
             let switchboard = self.clone();
-            tokio::spawn(async move {
+            handshakes.push_back(tokio::spawn(async move {
                 // A peer that is ahead of our assignment is refused, and dials again.
                 let is_peer = |slot: &Slot| switchboard.lines.lock().contains_key(slot);
                 match switchboard.shake(Role::Acceptor, is_peer, socket).await {
@@ -129,8 +134,7 @@ impl Switchboard {
                     }
                     Err(error) => log::warn!("refused a connection from {address}: {error:#}"),
                 }
-                drop(permit);
-            });
+            }));
         }
     }
 

@@ -93,6 +93,12 @@ impl<'a> Value<'a> {
     /// The value as JSON. Bytes become a list of numbers, a map's keys become text, and a number
     /// that is not finite becomes null.
     pub fn to_json(self) -> Json {
+        self.json(false)
+    }
+
+    fn json(self, in_key: bool) -> Json {
+        let json = |value: Self| value.json(in_key);
+        let nests = |(key, _): (Self, Self)| matches!(key, Self::List(_) | Self::Map(_));
         match self {
             Self::Null => Json::Null,
             Self::Bool(flag) => flag.into(),
@@ -106,13 +112,17 @@ impl<'a> Value<'a> {
             Self::Char(unit) => String::from_utf16_lossy(&[unit]).into(),
             Self::Text(text) => text.into(),
             Self::Bytes(bytes) => bytes.into(),
-            Self::List(list) => list.iter().map(Self::to_json).collect(),
+            Self::List(list) => list.iter().map(json).collect(),
+            // Text inside text is escaped again, which would double the size at each level.
+            Self::Map(map) if in_key && map.iter().any(nests) => {
+                map.iter().map(|(key, value)| vec![json(key), json(value)]).collect()
+            }
             Self::Map(map) => {
-                let text = |key: Self| match key.to_json() {
+                let text = |key: Self| match key.json(true) {
                     Json::String(text) => text,
                     other => other.to_string(),
                 };
-                map.iter().map(|(key, value)| (text(key), value.to_json())).collect()
+                map.iter().map(|(key, value)| (text(key), json(value))).collect()
             }
         }
     }

@@ -1,0 +1,77 @@
+package access;
+
+import backtype.storm.Config;
+import backtype.storm.StormSubmitter;
+import backtype.storm.spout.SpoutOutputCollector;
+import backtype.storm.task.TopologyContext;
+import backtype.storm.topology.OutputFieldsDeclarer;
+import backtype.storm.topology.TopologyBuilder;
+import backtype.storm.topology.base.BaseRichSpout;
+import com.alibaba.jstorm.cluster.Cluster;
+import com.alibaba.jstorm.cluster.StormClusterState;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.Map;
+import storm.trident.topology.state.TransactionalState;
+
+/** Uses ZooKeeper from inside a worker in each way that jars do, and writes down what it saw. */
+@SuppressWarnings({"rawtypes", "serial"})
+public final class Curious extends BaseRichSpout {
+    private final String out;
+
+    Curious(String out) {
+        this.out = out;
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        TopologyBuilder builder = new TopologyBuilder();
+        builder.setSpout("spout", new Curious(arguments[0]));
+        StormSubmitter.submitTopology("curious", new Config(), builder.createTopology());
+    }
+
+    @Override
+    public void open(Map conf, TopologyContext context, SpoutOutputCollector collector) {
+        // The worker stores errors only while its own thread is free to.
+        new Thread(() -> {
+            try {
+                byte[] seen = look(conf, context, collector).getBytes(StandardCharsets.UTF_8);
+                Files.move(Files.write(Paths.get(out + ".draft"), seen), Paths.get(out));
+            } catch (Exception e) {
+                throw new IllegalStateException(e);
+            }
+        }).start();
+    }
+
+    private static String look(Map conf, TopologyContext context, SpoutOutputCollector collector)
+            throws Exception {
+        String id = context.getTopologyId();
+        StormClusterState cluster = Cluster.mk_storm_cluster_state(conf);
+        String seen = "workers " + cluster.assignment_info(id, null).getWorkers().size()
+                + ", supervisors " + cluster.supervisors(null).size();
+
+        TransactionalState state = TransactionalState.newUserState(conf, "curious");
+        state.setData("key", "kept");
+        seen += ", state " + state.getData("key");
+        state.close();
+
+        collector.reportError(new IllegalStateException("on purpose"));
+        while (cluster.task_errors(id, context.getThisTaskId()).isEmpty()) {
+            Thread.sleep(50);
+        }
+        seen += ", error stored";
+        try {
+            cluster.remove_task_error(id, context.getThisTaskId());
+        } catch (Exception refused) {
+            seen += refused.toString().contains("NoAuth") ? ", deleting refused" : ", " + refused;
+        }
+        cluster.disconnect();
+        return seen;
+    }
+
+    @Override
+    public void nextTuple() {}
+
+    @Override
+    public void declareOutputFields(OutputFieldsDeclarer declarer) {}
+}
