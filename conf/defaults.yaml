@@ -56,6 +56,7 @@ supervisor.heartbeat.frequency.secs: 60
 supervisor.monitor.frequency.secs: 10
 supervisor.worker.start.timeout.secs: 120
 supervisor.worker.timeout.secs: 240
+supervisor.native.worker.timeout.secs: 20 # supervisor.worker.timeout.secs, if you set that
 supervisor.enable.cgroup: false
 supervisor.cgroup.basedir: "/cgroup/cpu"
 supervisor.cgroup.rootdir: "jstorm"

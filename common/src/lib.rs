@@ -10,5 +10,6 @@ pub mod launch;
 pub mod local;
 pub mod logging;
 pub mod nimbus_client;
+pub mod signals;
 pub mod submit;
 pub mod worker_jvm;

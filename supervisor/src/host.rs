@@ -18,6 +18,7 @@ use crate::assignments::{Share, Upgraded, Wanted};
 use crate::daemon::{Context, blocking};
 use crate::download::{self, Sources};
 use crate::health::{Health, Severity};
+use crate::install;
 use crate::keeper::{self, Ending, Keeper};
 use crate::plan::{Action, Actual, Code, Edition, Worker};
 use crate::report::{self, Failure};
@@ -69,7 +70,11 @@ impl Host {
             upgraded,
         };
         for id in files::names(&context.local.topologies())? {
-            let timestamp = context.local.topology(&id).read_timestamp().ok().flatten();
+            let directory = context.local.topology(&id);
+            // A running worker reads these files again at the next assignment.
+            let timestamp = keeper::check_files(&directory)
+                .ok()
+                .and_then(|_| directory.read_timestamp().ok()?);
             let installed = timestamp.map(|timestamp_ms| Edition { timestamp_ms, ticket: 0 });
             host.note_cleanup_timeout(&id);
             host.actual.code.insert(id, Code { installed, inherited: true, ..Code::default() });
@@ -248,14 +253,17 @@ impl Host {
 
     fn worker_ended(&mut self, worker_id: &str, ending: Ending) {
         self.stops.remove(worker_id);
-        let Some(worker) = self.actual.worker_ended(worker_id, Instant::now()) else { return };
+        let killed = matches!(ending, Ending::Killed(_));
+        let Some(worker) = self.actual.worker_ended(worker_id, killed, Instant::now()) else {
+            return;
+        };
         let (id, port) = (&worker.topology_id, worker.port);
         let failure = match ending {
             Ending::Stopped => return info!("the worker of {id} on port {port} has stopped"),
             Ending::Quit(_) if !self.actual.is_crashing(id, port) => {
                 return info!("the worker of {id} on port {port} has quit");
             }
-            Ending::Quit(failure) | Ending::Failed(failure) => failure,
+            Ending::Quit(failure) | Ending::Killed(failure) | Ending::Failed(failure) => failure,
             Ending::FilesDamaged(failure) => {
                 self.sources.remove(id);
                 self.actual.code.entry(id.clone()).or_default().installed = None;
@@ -269,7 +277,11 @@ impl Host {
     fn download_ended(&mut self, id: String, edition: Edition, outcome: Result<Sources>) {
         let cancelled = self.download_stops.remove(&id).is_some_and(|stop| stop.is_cancelled());
         let code = self.actual.code.entry(id.clone()).or_default();
-        code.download_ended(outcome.is_ok().then_some(edition), Instant::now());
+        if outcome.as_ref().is_err_and(install::blames_jar) {
+            code.jar_was_bad(edition, Instant::now());
+        } else {
+            code.download_ended(outcome.is_ok().then_some(edition), Instant::now());
+        }
         let failures = code.downloads.failures;
         match outcome {
             Ok(sources) => {

@@ -3,8 +3,9 @@
 //! Files are replaced by renaming, so one that a worker has open or is executing stays whole.
 //! Folders stay, since a multilang process has `resources/` as its working directory.
 
+use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
 
@@ -16,11 +17,28 @@ use zip::ZipArchive;
 const RESOURCES_BYTES_MAX: u64 = 4 << 30;
 const RESOURCES_FILES_MAX: usize = 200_000;
 
+#[derive(Debug)]
+struct Unpacking;
+
+impl fmt::Display for Unpacking {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("cannot unpack the topology's jar")
+    }
+}
+
+/// Whether an install failed for what the jar holds, so that the same jar would fail again.
+pub fn blames_jar(error: &anyhow::Error) -> bool {
+    let lacks_room = error.downcast_ref::<io::Error>().is_some_and(|cause| {
+        matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    });
+    error.is::<Unpacking>() && !lacks_room
+}
+
 pub fn install(staged: &TopologyDir, target: &TopologyDir, timestamp_ms: i64) -> Result<()> {
     let has_new_jar = staged.jar().exists();
     if has_new_jar {
         unpack_resources(&staged.jar(), &staged.resources(), RESOURCES_BYTES_MAX)
-            .context("cannot unpack the topology's jar")?;
+            .context(Unpacking)?;
     }
     if !target.path().exists() {
         staged.write_timestamp(timestamp_ms)?;
@@ -183,6 +201,7 @@ mod tests {
         {
             let error = install(&staged(root.path(), &[(&name, "")]), &target, 2).unwrap_err();
             assert!(format!("{error:#}").contains("points outside"), "{error:#}");
+            assert!(blames_jar(&error));
         }
         assert!(!outside.exists() && target.resources().join("a").exists());
         assert_eq!(target.read_timestamp().unwrap(), Some(1));

@@ -11,7 +11,10 @@ use crate::backoff::Backoff;
 /// A worker that lasted this long was healthy, so its successor starts at once.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 const LAUNCH_DELAY_MAX: Duration = Duration::from_secs(30);
+const KILLED_DELAY_MAX: Duration = Duration::from_millis(500);
 const DOWNLOAD_DELAY_MAX: Duration = Duration::from_secs(5);
+/// Not never, since it may have been one nimbus's copy that was bad.
+const BAD_JAR_DELAY_MAX: Duration = Duration::from_secs(3600);
 
 /// Which state of a topology some files were downloaded for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +41,8 @@ pub struct Code {
     pub inherited: bool,
     pub downloading: bool,
     pub downloads: Backoff,
+    /// The last download was for this, and its jar could not be unpacked.
+    pub bad_jar: Option<Edition>,
     /// By port.
     pub launches: BTreeMap<u16, Backoff>,
 }
@@ -87,7 +92,9 @@ impl Actual {
             let code = self.code.get(id).unwrap_or(&absent);
             let fresh = code.installed.is_some_and(|got| got.serves(Edition::wanted_by(share)));
             let suspect = code.inherited && code.launches.values().any(Backoff::is_repeating);
-            let download = (!fresh || suspect) && !code.downloading && code.downloads.allows(now);
+            let replaced = code.bad_jar.is_some_and(|bad| bad != Edition::wanted_by(share));
+            let due = replaced || code.downloads.allows(now);
+            let download = (!fresh || suspect) && !code.downloading && due;
             // A plain reassignment changes no code, so an absent nimbus must not keep workers down.
             let good_enough = code.installed.is_some()
                 && code.downloads.failures > 0
@@ -148,7 +155,8 @@ impl Actual {
         backoff.is_some_and(Backoff::is_repeating)
     }
 
-    pub fn worker_ended(&mut self, worker_id: &str, now: Instant) -> Option<Worker> {
+    /// A worker that was `killed` from elsewhere is not kept waiting like one that crashes.
+    pub fn worker_ended(&mut self, worker_id: &str, killed: bool, now: Instant) -> Option<Worker> {
         let worker = self.workers.remove(worker_id)?;
         if let Some(code) = self.code.get_mut(&worker.topology_id) {
             let backoff = code.launches.entry(worker.port).or_default();
@@ -156,7 +164,7 @@ impl Actual {
                 *backoff = Backoff::default();
             }
             if !worker.stopping {
-                backoff.fail(now, LAUNCH_DELAY_MAX);
+                backoff.fail(now, if killed { KILLED_DELAY_MAX } else { LAUNCH_DELAY_MAX });
             }
         }
         Some(worker)
@@ -164,8 +172,16 @@ impl Actual {
 }
 
 impl Code {
-    pub fn download_ended(&mut self, installed: Option<Edition>, now: Instant) {
+    pub fn jar_was_bad(&mut self, edition: Edition, now: Instant) {
+        if self.bad_jar.replace(edition) != Some(edition) {
+            self.downloads = Backoff::default();
+        }
         self.downloading = false;
+        self.downloads.fail(now, BAD_JAR_DELAY_MAX);
+    }
+
+    pub fn download_ended(&mut self, installed: Option<Edition>, now: Instant) {
+        (self.downloading, self.bad_jar) = (false, None);
         if installed.is_none() {
             return self.downloads.fail(now, DOWNLOAD_DELAY_MAX);
         }
@@ -221,7 +237,7 @@ mod tests {
         }
 
         fn exit(&mut self, worker_id: &str) {
-            self.actual.worker_ended(worker_id, self.now).unwrap();
+            self.actual.worker_ended(worker_id, false, self.now).unwrap();
         }
 
         fn step(&mut self) -> Vec<String> {
@@ -281,6 +297,33 @@ mod tests {
         sim.now += STABLE_AFTER;
         sim.exit("a1");
         assert_eq!(sim.step(), ["launch a1"]);
+    }
+
+    #[test]
+    fn a_worker_that_keeps_being_killed_keeps_returning_at_once() {
+        let mut sim = Sim::running(&[1]);
+        for _ in 0..20 {
+            sim.actual.worker_ended("a1", true, sim.now).unwrap();
+            sim.now += KILLED_DELAY_MAX;
+            assert_eq!(sim.step(), ["launch a1"]);
+        }
+    }
+
+    #[test]
+    fn a_bad_jar_is_seldom_fetched_again_but_its_replacement_at_once() {
+        let mut sim = Sim::running(&[1]);
+        (sim.share().kind, sim.share().timestamp_ms) = (AssignmentKind::UpdateTopology, 1);
+        let (bad, mut downloads) = (Edition::wanted_by(sim.share()), 0);
+        for _ in 0..3600 {
+            if sim.step() == ["download a"] {
+                downloads += 1;
+                sim.actual.code.get_mut("a").unwrap().jar_was_bad(bad, sim.now);
+            }
+            sim.now += Duration::from_secs(1);
+        }
+        assert_eq!((downloads, sim.step().len()), (15, 0));
+        sim.share().timestamp_ms = 2;
+        assert_eq!(sim.step(), ["download a"]);
     }
 
     #[test]

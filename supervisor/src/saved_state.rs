@@ -5,22 +5,36 @@ use std::io;
 
 use anyhow::{Context, Result};
 use jstorm_common::java_serial::ToJava;
-use jstorm_common::local::{LocalAssignment, LocalDir};
+use jstorm_common::launch::Launch;
+use jstorm_common::local::{LocalAssignment, LocalDir, files};
+use log::warn;
 
 const ID_KEY: &str = "supervisor-id";
 
 /// The id that assignments name this host by. It is made once and must then never change.
 pub fn supervisor_id(local: &LocalDir) -> Result<String> {
-    let stored = local.supervisor_state().get(ID_KEY).context(
-        "cannot read this supervisor's id; restore its localstate folder, or remove that folder \
-         to join the cluster as a new supervisor",
-    )?;
-    if let Some(id) = stored {
-        return Ok(id);
-    }
-    let id = uuid::Uuid::new_v4().to_string();
+    let id = match local.supervisor_state().salvage(ID_KEY) {
+        Ok(Some(id)) => return Ok(id),
+        Ok(None) => uuid::Uuid::new_v4().to_string(),
+        Err(cause) => {
+            let Some(id) = id_given_to_workers(local) else {
+                return Err(cause).context(
+                    "cannot read this supervisor's id; restore its localstate folder, or remove \
+                     that folder to join the cluster as a new supervisor",
+                );
+            };
+            warn!("taking this supervisor's id from a worker's launch file, because of {cause}");
+            id
+        }
+    };
     SavedState::default().write(local, &id)?;
     Ok(id)
+}
+
+fn id_given_to_workers(local: &LocalDir) -> Option<String> {
+    let workers = files::names(&local.workers()).ok()?;
+    let launch = workers.iter().find_map(|id| Launch::read(&local.worker(id).launch_file()).ok());
+    Some(launch?.supervisor_id)
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -3,9 +3,10 @@
 //! Neither waits for the other, for data or for a JVM.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jstorm_common::cluster::{ClusterState, TaskId, now_secs};
 use jstorm_common::launch::{Launch, MASTER_COMPONENT};
 use jstorm_common::local::WorkerHeartbeat;
@@ -60,13 +61,16 @@ impl Roll {
     }
 }
 
+/// Returns only if the conf is wrong.
 pub async fn beat_for_supervisor(
-    launch: Launch,
-    mut roll: watch::Receiver<Roll>,
-    period: Duration,
-) {
+    launch: &Launch,
+    roll: watch::Receiver<Roll>,
+) -> Result<Infallible> {
+    let period =
+        launch.conf.secs_or("worker.heartbeat.frequency.secs", 2)?.max(Duration::from_secs(1));
+    let mut failing = false;
     loop {
-        let tasks = roll.borrow_and_update().tasks.keys().copied().collect();
+        let tasks = roll.borrow().tasks.keys().copied().collect();
         let heartbeat = WorkerHeartbeat {
             topology_id: launch.topology_id.clone(),
             port: launch.port,
@@ -74,11 +78,12 @@ pub async fn beat_for_supervisor(
             time_secs: now_secs(),
         };
         let folder = launch.worker_dir();
-        if let Ok(Err(error)) =
-            tokio::task::spawn_blocking(move || folder.write_heartbeat(&heartbeat)).await
-        {
-            log::warn!("cannot write the worker's heartbeat: {error}");
+        let written =
+            tokio::task::spawn_blocking(move || folder.write_heartbeat(&heartbeat)).await?;
+        if let (Err(error), false) = (&written, failing) {
+            log::warn!("cannot write the worker's heartbeat; the tasks go on: {error}");
         }
+        failing = written.is_err();
         tokio::time::sleep(period).await;
     }
 }
@@ -88,33 +93,57 @@ pub async fn beat_for_nimbus(
     cluster: ClusterState,
     mut roll: watch::Receiver<Roll>,
 ) {
-    let mut nimbus = None;
+    let mut elections = cluster.watch_leader();
+    let mut leader = Leader::default();
     let mut failing = false;
-    while !matches!(timeout(TASK_BEAT_PERIOD, roll.changed()).await, Ok(Err(_))) {
+    loop {
         let beats = roll.borrow_and_update().beats(&launch.topology_id);
-        let sent = timeout(TASK_BEAT_TIMEOUT, send(&mut nimbus, &launch, &cluster, &beats)).await;
-        match sent.unwrap_or_else(|elapsed| Err(elapsed.into())) {
-            Err(error) if !std::mem::replace(&mut failing, true) => {
-                log::warn!("cannot reach nimbus; the tasks go on: {error:#}")
+        let round = async {
+            let sent = timeout(TASK_BEAT_TIMEOUT, leader.send(&launch, &cluster, &beats)).await;
+            match sent.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+                Err(error) if !std::mem::replace(&mut failing, true) => {
+                    log::warn!("cannot reach nimbus; the tasks go on: {error:#}")
+                }
+                Ok(()) if std::mem::take(&mut failing) => log::info!("reached nimbus again"),
+                _ => {}
             }
-            Ok(()) if std::mem::take(&mut failing) => log::info!("reached nimbus again"),
-            _ => {}
+            timeout(TASK_BEAT_PERIOD, roll.changed()).await
+        };
+        tokio::select! {
+            waited = round => if matches!(waited, Ok(Err(_))) { return },
+            // A new leader hears from us at once, even if the old one has left a call hanging.
+            () = elections.changed() => leader.connection = None,
         }
     }
 }
 
-/// Keeps the connection only after a success, so that a failure looks up the leader again.
-async fn send(
-    kept: &mut Option<NimbusClient>,
-    launch: &Launch,
-    cluster: &ClusterState,
-    beats: &TopologyTaskHbInfo,
-) -> Result<()> {
-    let mut nimbus = match kept.take() {
-        Some(nimbus) => nimbus,
-        None => nimbus_client::connect(cluster, &launch.conf).await?,
-    };
-    nimbus.update_task_heartbeat(beats).await?;
-    *kept = Some(nimbus);
-    Ok(())
+#[derive(Default)]
+struct Leader {
+    /// Kept only after a success, so that a failure looks up the leader again.
+    connection: Option<NimbusClient>,
+    /// As last read. It serves while we cannot reach ZooKeeper, which nimbus may not know of.
+    address: Option<String>,
+}
+
+impl Leader {
+    async fn send(
+        &mut self,
+        launch: &Launch,
+        cluster: &ClusterState,
+        beats: &TopologyTaskHbInfo,
+    ) -> Result<()> {
+        let mut nimbus = match self.connection.take() {
+            Some(nimbus) => nimbus,
+            None => {
+                if cluster.is_connected() || self.address.is_none() {
+                    self.address = cluster.leader().await?;
+                }
+                let address = self.address.as_ref().context("no nimbus leads the cluster")?;
+                nimbus_client::connect_to(address, &launch.conf).await?
+            }
+        };
+        nimbus.update_task_heartbeat(beats).await?;
+        self.connection = Some(nimbus);
+        Ok(())
+    }
 }

@@ -1,15 +1,21 @@
 //! A worker as a process of its own.
 
+use std::io::{self, Write};
+use std::thread;
+use std::time::Duration;
+
 use anyhow::Result;
 use jstorm_common::cluster::ClusterState;
+use jstorm_common::conf::Conf;
 use jstorm_common::launch::Launch;
-use jstorm_common::logging;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use jstorm_common::{logging, signals};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::getpid;
 
 use crate::engine::{Graph, Language, TaskFault};
 #[cfg(feature = "java")]
 use crate::java::exit;
+use crate::refresh_connections::Code;
 use crate::run::run_claimed;
 use crate::rust::Components;
 
@@ -25,41 +31,46 @@ pub fn run_process(components: Components) -> ! {
         // A task's fault is in the log already. Anything else the supervisor reads from our output.
         Err(error) if error.is::<TaskFault>() => exit(1, false),
         Err(error) => {
-            eprintln!("jstorm: {error:#}");
+            let _ = writeln!(io::stderr(), "jstorm: {error:#}");
             exit(1, false)
         }
     }
 }
 
 async fn serve(components: Components) -> Result<()> {
-    let shutdown = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            shutdown.cancel();
-        });
-    }
+    let shutdown = signals::cancelled_by(signals::STOP)?;
     let launch = Launch::from_env()?;
     // The supervisor takes a free lock for a dead worker, so it is held until the process is gone.
     std::mem::forget(launch.worker_dir().claim()?);
-    start_log(&launch)?;
-    let Some(cluster) =
-        shutdown.run_until_cancelled(ClusterState::connect_waiting(&launch.conf)).await
-    else {
-        return Ok(());
-    };
-    run_claimed(&launch, &cluster?, components, shutdown).await
+    let files = launch.topology_dir();
+    let (code, conf) = (Code::read(&files)?, launch.conf.overlaid(&files.read_conf()?));
+    start_log(&launch, &code, &conf)?;
+    let hooks_limit = conf.secs_or("task.cleanup.timeout.sec", 10)?;
+    let connecting = ClusterState::connect_waiting(&launch.conf);
+    run_claimed(&launch, connecting, Some(code), components, shutdown).await?;
+    kill_group_after(hooks_limit.max(Duration::from_secs(1)));
+    Ok(())
 }
 
 /// Where there is a JVM, logback owns and rotates the log file, and our lines go with the output.
-fn start_log(launch: &Launch) -> Result<()> {
-    let graph = Graph::new(&launch.topology_dir().read_code()?, &launch.conf)?;
+fn start_log(launch: &Launch, code: &Code, conf: &Conf) -> Result<()> {
+    let graph = Graph::new(&code.topology, conf)?;
     if graph.components.values().any(|component| component.language == Language::Java) {
         logging::to_stderr();
         return Ok(());
     }
     logging::to_file(&launch.log_file(".log"), false)
+}
+
+/// A shutdown hook can hang, and there may be no supervisor to end us and our children.
+fn kill_group_after(limit: Duration) {
+    let _ = thread::Builder::new().name("exit-limit".into()).spawn(move || {
+        thread::sleep(limit);
+        log::error!("the shutdown hooks did not end within {limit:?}");
+        // This names a group only if we lead one, as under a supervisor.
+        let _ = killpg(getpid(), Signal::SIGKILL);
+        exit(1, false)
+    });
 }
 
 #[cfg(not(feature = "java"))]

@@ -1,11 +1,14 @@
 //! Follows the topology's assignment and status in the cluster state.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jstorm_common::cluster::{Assignment, AssignmentKind, ClusterState, Status, Tasks, WorkerSlot};
 use jstorm_common::launch::Launch;
+use jstorm_common::local::TopologyDir;
+use jstorm_thrift::types::StormTopology;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -24,16 +27,29 @@ pub enum Wanted {
     Leave { status: Option<Status> },
 }
 
+/// The topology's code as it was read for another purpose, which saves decoding it again.
+pub struct Code {
+    timestamp_ms: Option<i64>,
+    pub topology: StormTopology,
+}
+
+impl Code {
+    pub fn read(files: &TopologyDir) -> io::Result<Self> {
+        Ok(Self { timestamp_ms: files.read_timestamp()?, topology: files.read_code()? })
+    }
+}
+
 pub struct RefreshConnections {
     launch: Launch,
     cluster: ClusterState,
+    code: Option<Code>,
     planned: Option<Assignment>,
     conf_version: i64,
 }
 
 impl RefreshConnections {
-    pub fn new(launch: Launch, cluster: ClusterState) -> Self {
-        Self { launch, cluster, planned: None, conf_version: 0 }
+    pub fn new(launch: Launch, cluster: ClusterState, code: Option<Code>) -> Self {
+        Self { launch, cluster, code, planned: None, conf_version: 0 }
     }
 
     /// Unreadable state changes nothing once the worker runs. Until then, bad files end it.
@@ -95,15 +111,16 @@ impl RefreshConnections {
         let Launch { topology_id, supervisor_id, port, conf, .. } = &self.launch;
         let files = self.launch.topology_dir();
         let tasks = self.cluster.tasks(topology_id).await?.unwrap_or_default();
-        let files_are_current =
-            files.read_timestamp()?.is_none_or(|stamp| stamp >= assignment.timestamp_ms);
+        let timestamp_ms = files.read_timestamp()?;
+        let files_are_current = timestamp_ms.is_none_or(|stamp| stamp >= assignment.timestamp_ms);
         let Some(placements) = place(assignment, &tasks).filter(|_| files_are_current) else {
             return Ok(None);
         };
         let slot = Slot { node: supervisor_id.clone(), port: *port };
+        let code = self.code.take().filter(|code| code.timestamp_ms == timestamp_ms);
         let mut plan = Plan::new(
             topology_id.clone(),
-            files.read_code()?,
+            code.map_or_else(|| files.read_code(), |code| Ok(code.topology))?,
             conf,
             files.read_conf()?,
             slot,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jstorm_common::address;
-use jstorm_common::cluster::{ClusterState, ErrorKind, Status, TaskError, WorkerSlot};
+use jstorm_common::cluster::{self, ClusterState, ErrorKind, Status, TaskError, WorkerSlot};
 use jstorm_common::launch::Launch;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir};
 use tokio::sync::{mpsc, watch};
@@ -17,7 +17,7 @@ use crate::engine::{Engine, Plan, Report, Severity, TaskFault};
 use crate::heartbeats::{self, Roll};
 use crate::hosts::Hosts;
 use crate::metrics::Reporter;
-use crate::refresh_connections::{RefreshConnections, Wanted};
+use crate::refresh_connections::{Code, RefreshConnections, Wanted};
 use crate::rust::Components;
 
 /// Errors on their way to ZooKeeper. While it is away, further ones reach only the log.
@@ -34,23 +34,40 @@ pub async fn run(
     shutdown: CancellationToken,
 ) -> Result<()> {
     let _claim = launch.worker_dir().claim()?;
-    run_claimed(&launch, &cluster, components, shutdown).await
+    run_claimed(&launch, async { Ok(cluster) }, None, components, shutdown).await
 }
 
+/// Beats for the supervisor from the start, since `connecting` lasts as long as ZooKeeper is away.
 pub(crate) async fn run_claimed(
     launch: &Launch,
-    cluster: &ClusterState,
+    connecting: impl Future<Output = cluster::Result<ClusterState>>,
+    code: Option<Code>,
     components: Components,
     shutdown: CancellationToken,
 ) -> Result<()> {
     let (roll, roll_reader) = watch::channel(Roll::default());
+    let working = async {
+        let Some(cluster) = shutdown.run_until_cancelled(connecting).await else { return Ok(()) };
+        work(launch, &cluster?, code, components, roll, shutdown).await
+    };
+    tokio::select! {
+        Err(error) = heartbeats::beat_for_supervisor(launch, roll_reader) => Err(error),
+        outcome = working => outcome,
+    }
+}
+
+async fn work(
+    launch: &Launch,
+    cluster: &ClusterState,
+    code: Option<Code>,
+    components: Components,
+    roll: watch::Sender<Roll>,
+    shutdown: CancellationToken,
+) -> Result<()> {
     let (update_sender, mut updates) = mpsc::channel(1);
     let (faults, mut fault_reader) = mpsc::channel(FAULTS_QUEUED_MAX);
-    let beat_period =
-        launch.conf.secs_or("worker.heartbeat.frequency.secs", 2)?.max(Duration::from_secs(1));
     let mut chores = JoinSet::new();
-    chores.spawn(heartbeats::beat_for_supervisor(launch.clone(), roll_reader.clone(), beat_period));
-    chores.spawn(RefreshConnections::new(launch.clone(), cluster.clone()).run(update_sender));
+    chores.spawn(RefreshConnections::new(launch.clone(), cluster.clone(), code).run(update_sender));
 
     let first = shutdown.run_until_cancelled(updates.recv()).await.flatten().transpose()?;
     let Some(Wanted::Run { status, change: Some(change) }) = first else { return Ok(()) };
@@ -65,7 +82,7 @@ pub(crate) async fn run_claimed(
         });
     }
     let mut engine = start_engine(launch, plan, status, &slot, components)?;
-    chores.spawn(heartbeats::beat_for_nimbus(launch.clone(), cluster.clone(), roll_reader));
+    chores.spawn(heartbeats::beat_for_nimbus(launch.clone(), cluster.clone(), roll.subscribe()));
     let (id, state) = (launch.topology_id.clone(), cluster.clone());
     chores.spawn(async move {
         while let Some(fault) = fault_reader.recv().await {

@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::{Conf, Layers};
-use jstorm_common::{address, logging};
+use jstorm_common::{address, logging, signals};
 use jstorm_nimbus::{DrpcServer, NimbusServer};
 use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
@@ -39,8 +38,7 @@ pub async fn run(daemon: Daemon, layers: &Layers) -> Result<()> {
     log::info!("jstorm {} starts {name} with {source}", env!("CARGO_PKG_VERSION"));
     layers.document.warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
-    // SIGHUP is left alone, since stock's scripts start daemons under nohup.
-    let shutdown = cancelled_by([SignalKind::terminate(), SignalKind::interrupt()])?;
+    let shutdown = signals::cancelled_by(signals::STOP)?;
     match serve(daemon, conf, shutdown).await {
         Ok(()) => log::info!("{name} has stopped"),
         Err(error) => {
@@ -89,16 +87,4 @@ pub fn supervisor_options(conf: &Conf) -> Result<SupervisorOptions> {
 
 pub fn worker() -> Result<()> {
     jstorm_worker::run_process(Default::default())
-}
-
-pub fn cancelled_by(signals: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
-    let token = CancellationToken::new();
-    for kind in signals {
-        let (mut arrivals, token) = (signal(kind)?, token.clone());
-        tokio::spawn(async move {
-            arrivals.recv().await;
-            token.cancel();
-        });
-    }
-    Ok(token)
 }

@@ -13,17 +13,17 @@ use indicatif::ProgressBar;
 use jstorm_common::cluster::{self, ClusterState, ROOT_KEY};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_home::{ApiJars, Java, write_jvm_conf};
+use jstorm_common::signals;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::signal::unix::SignalKind;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
 use super::jar_output::{Event, Failure, JarOutput};
-use super::{Exit, daemons, flowing, terminal};
+use super::{Exit, flowing, terminal};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A stack trace is taken as complete after this long without a line.
@@ -58,7 +58,7 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     options.extend(submit.wait.map(|_| tag.option()));
     let options: Vec<_> = options.iter().map(|option| url_encoded(option)).collect();
     // Caught, so that the JVM and its private settings file do not outlive us.
-    let stop = daemons::cancelled_by([SignalKind::terminate(), SignalKind::interrupt()])?;
+    let stop = signals::cancelled_by(signals::STOP)?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let logback = scratch.path().join("logback.xml");
     fs::write(&logback, include_str!("client_logback.xml"))?;

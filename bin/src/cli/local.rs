@@ -12,6 +12,7 @@ use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::{Conf, Layers};
 use jstorm_common::java_home::Java;
 use jstorm_common::logging;
+use jstorm_common::signals;
 use jstorm_nimbus::{DrpcServer, NimbusServer};
 use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
 use tokio::process::{Child, Command};
@@ -41,11 +42,7 @@ pub struct Local {
 }
 
 pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Result<()> {
-    let stop = daemons::cancelled_by([
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ])?;
+    let stop = signals::cancelled_by(signals::STOP.into_iter().chain([SignalKind::hangup()]))?;
     match &local.program[..] {
         [file] if topology_file::is_one(Path::new(file)) => {
             return topology_file::local::run(Path::new(file), &layers.options, stop).await;

@@ -9,6 +9,9 @@ use super::{Conf, ConfError, Document, Result, Value, yaml};
 
 const FILE_BYTES_MAX: u64 = 1 << 20;
 const HOME_PLACEHOLDER: &str = "%JSTORM_HOME%";
+/// Keys of ours with a shorter default than one of stock's. Who sets stock's means both.
+const HEIRS: [(&str, &str); 1] =
+    [("supervisor.native.worker.timeout.secs", "supervisor.worker.timeout.secs")];
 
 static DEFAULTS: LazyLock<Conf> = LazyLock::new(|| {
     let text = include_str!("../../../conf/defaults.yaml");
@@ -114,7 +117,13 @@ impl Layers {
     /// The merged layers with `%JSTORM_HOME%` filled in, before paths are made absolute.
     pub fn as_written(&self) -> Conf {
         let home = self.home.to_string_lossy();
-        let merged = Conf::defaults().overlaid(&self.document.conf).overlaid(&self.options);
+        let mut written = self.document.conf.overlaid(&self.options);
+        for (heir, stocks) in HEIRS {
+            if let (None, Some(value)) = (written.get(heir), written.get(stocks).cloned()) {
+                written.set(heir, value);
+            }
+        }
+        let merged = Conf::defaults().overlaid(&written);
         let fill = |(key, value): (String, Value)| {
             let value = match value {
                 Value::String(text) => retyped(&key, text.replace(HOME_PLACEHOLDER, &home)),
@@ -190,6 +199,18 @@ mod tests {
         let conf = Layers::stack("/j".into(), "/j".into(), None, written).unwrap().conf;
         assert_eq!(conf.get("drpc.servers"), Some(&vec!["a", "b"].into()));
         assert_eq!((conf.get("drpc.port"), conf.get("x")), (Some(&1.into()), Some(&"1".into())));
+    }
+
+    #[test]
+    fn stocks_worker_timeout_holds_for_native_workers_only_if_it_is_set() {
+        let [(heir, stocks)] = HEIRS;
+        let secs = |written| {
+            let conf = Layers::stack("/j".into(), "/j".into(), None, written).unwrap().conf;
+            [heir, stocks].map(|key| conf.int_or(key, 0).unwrap())
+        };
+        assert_eq!(secs(Conf::new()), [20, 240]);
+        assert_eq!(secs(Conf::new().with(stocks, 240)), [240, 240]);
+        assert_eq!(secs(Conf::new().with(stocks, 90).with(heir, 30)), [30, 90]);
     }
 
     #[test]

@@ -27,6 +27,8 @@ pub struct ContainerHeartbeat {
     timeout: Duration,
     heard: bool,
     misses: u32,
+    /// Their newest beat, and for how many of our periods it has been that.
+    newest: Option<(i64, u32)>,
 }
 
 impl ContainerHeartbeat {
@@ -63,6 +65,7 @@ impl ContainerHeartbeat {
             timeout: conf.secs_or("container.heartbeat.timeout.seconds", 240)?,
             heard: false,
             misses: 0,
+            newest: None,
         })
     }
 
@@ -86,7 +89,9 @@ impl ContainerHeartbeat {
         let path = ours.join(now_secs.to_string());
         File::create(&path).at(&path)?;
         let beats: Vec<i64> = files::numbers(ours)?;
-        let mut old = beats.iter().rev().skip(BEATS_KEPT);
+        // Beats from before the clock was set back would pass for the newest.
+        let (past, future) = beats.split_at(beats.partition_point(|beat| *beat <= now_secs));
+        let mut old = past.iter().rev().skip(BEATS_KEPT).chain(future);
         old.try_for_each(|beat| files::remove(&ours.join(beat.to_string())))
     }
 
@@ -94,8 +99,17 @@ impl ContainerHeartbeat {
         let Some(theirs) = &self.theirs else { return Ok(()) };
         // One failed listing, as when descriptors run out, is a miss and no more.
         let beats = files::numbers::<i64>(theirs).inspect_err(|it| log::warn!("cannot list {it}"));
-        let age = beats.unwrap_or_default().last().map(|beat| now_secs.saturating_sub(*beat));
-        if age.is_some_and(|age| age <= self.timeout.as_secs().cast_signed()) {
+        let beat = beats.unwrap_or_default().pop();
+        self.newest = beat.map(|beat| match self.newest {
+            Some((known, periods)) if known == beat => (beat, periods.saturating_add(1)),
+            _ => (beat, 0),
+        });
+        let age = beat.map(|beat| now_secs.saturating_sub(beat));
+        // A step of the clock ages every beat at once, so we must have seen it stand still too.
+        let seen_lately = self.newest.is_some_and(|(_, periods)| {
+            self.heard && self.period.saturating_mul(periods) <= self.timeout
+        });
+        if seen_lately || age.is_some_and(|age| age <= self.timeout.as_secs().cast_signed()) {
             (self.heard, self.misses) = (true, 0);
             return Ok(());
         }
@@ -136,8 +150,23 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let mut heartbeat = heartbeat(root.path());
         File::create(root.path().join("1000")).unwrap();
-        heartbeat.listen(1240).unwrap();
-        assert!(heartbeat.listen(1241).unwrap_err().to_string().contains("has stopped"));
+        (1000..=1240).step_by(10).for_each(|now| heartbeat.listen(now).unwrap());
+        assert!(heartbeat.listen(1250).unwrap_err().to_string().contains("has stopped"));
+    }
+
+    #[test]
+    fn a_step_of_the_clock_stops_nobody() {
+        let root = tempfile::tempdir().unwrap();
+        let (supervisor, mut worker) =
+            (heartbeat(root.path()), heartbeat(&root.path().join("ours")));
+        supervisor.beat(50_000).unwrap();
+        for start in [50_000, 90_000, 1000] {
+            for now in (start..start + 600).step_by(10) {
+                worker.listen(now).unwrap();
+                supervisor.beat(now).unwrap();
+            }
+        }
+        assert_eq!(worker.newest.unwrap().0, 1580);
     }
 
     #[test]

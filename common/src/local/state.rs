@@ -60,7 +60,28 @@ impl LocalState {
     }
 
     pub fn get<T: FromJava>(&self, key: &str) -> io::Result<Option<T>> {
-        Option::from_java(self.read()?.get(key).unwrap_or(&Java::Null))
+        self.entry(&self.read()?, key)
+    }
+
+    /// For a value that never changes: from the newest version that can be read. Versions that
+    /// are all empty or damaged are an error, and only having none is `None`.
+    pub fn salvage<T: FromJava>(&self, key: &str) -> io::Result<Option<T>> {
+        let mut outcome = Ok(None);
+        for version in self.versions()?.into_iter().rev() {
+            match files::read_java(&self.data(version)).and_then(|state| self.entry(&state, key)) {
+                Ok(value) => return Ok(value),
+                Err(error) => outcome = outcome.and(Err(error)),
+            }
+        }
+        outcome
+    }
+
+    fn entry<T: FromJava>(
+        &self,
+        state: &BTreeMap<String, Java>,
+        key: &str,
+    ) -> io::Result<Option<T>> {
+        Option::from_java(state.get(key).unwrap_or(&Java::Null))
             .map_err(|cause| io::Error::new(ErrorKind::InvalidData, format!("{key}: {cause}")))
             .at(&self.directory)
     }

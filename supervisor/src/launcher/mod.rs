@@ -6,6 +6,7 @@ mod process;
 mod task;
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use futures::future::BoxFuture;
@@ -19,7 +20,7 @@ pub use self::process::ProcessLauncher;
 pub use self::task::TaskLauncher;
 use crate::cgroup::Cgroup;
 
-/// Both methods may block, and are called within the Tokio runtime.
+/// `launch` and `adopt` may block, and are called within the Tokio runtime.
 pub trait Launcher: Send + Sync {
     /// The worker's directory exists, and the topology's files are in place.
     fn launch(&self, spec: &WorkerSpec) -> anyhow::Result<Box<dyn RunningWorker>>;
@@ -27,6 +28,11 @@ pub trait Launcher: Send + Sync {
     /// The worker of a directory that an earlier supervisor left, if it still runs.
     fn adopt(&self, _worker_id: &str, _directory: &WorkerDir) -> Option<Adopted> {
         None
+    }
+
+    /// Whether the worker that listens there shows that it runs. This may never resolve.
+    fn knock(&self, _address: SocketAddr) -> BoxFuture<'static, bool> {
+        Box::pin(async { false })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ use log::info;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
 use super::{Adopted, Exit, Launcher, RunningWorker, WorkerSpec, adoption, java_worker};
@@ -80,6 +83,14 @@ impl Launcher for ProcessLauncher {
 
     fn adopt(&self, worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
         adoption::adopt(worker_id, directory)
+    }
+
+    /// The kernel accepts for a frozen worker too, but only one that runs greets or hangs up.
+    fn knock(&self, address: SocketAddr) -> BoxFuture<'static, bool> {
+        Box::pin(async move {
+            let Ok(mut socket) = TcpStream::connect(address).await else { return false };
+            socket.read(&mut [0]).await.is_ok()
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Workers as tasks of the supervisor's own process, for `LocalCluster`.
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -30,6 +32,11 @@ impl Launcher for TaskLauncher {
         let shutdown = CancellationToken::new();
         let task = tokio::spawn(self.0(spec.launch.clone(), shutdown.clone()));
         Ok(Box::new(Task { task, shutdown }))
+    }
+
+    /// A task cannot be frozen without us.
+    fn knock(&self, _address: SocketAddr) -> BoxFuture<'static, bool> {
+        Box::pin(async { true })
     }
 }
 

@@ -1,17 +1,21 @@
 //! Sees one worker through its life: start, watch, stop, clean up.
 
+mod silence;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use jstorm_common::cluster::{ErrorKind, WorkerSlot, now_secs};
 use jstorm_common::conf::Conf;
-use jstorm_common::launch::Launch;
-use jstorm_common::local::{TopologyDir, WorkerDir, files};
+use jstorm_common::launch::{Launch, Runtime};
+use jstorm_common::local::{TopologyDir, files};
 use log::{info, warn};
-use tokio::time::{sleep, timeout};
+use nix::sys::signal::Signal;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use self::silence::{Limits, silence};
 use crate::daemon::{Context, blocking};
 use crate::launcher::{Exit, RunningWorker, WorkerSpec};
 use crate::logs::WorkerLogs;
@@ -23,22 +27,22 @@ pub enum Ending {
     Stopped,
     /// With status 0, as a worker does that learns before us that it has been moved.
     Quit(Failure),
+    /// By SIGKILL from elsewhere, which is no sign that the next one will fail.
+    Killed(Failure),
     Failed(Failure),
     /// The topology's files must be downloaded again.
     FilesDamaged(Failure),
 }
 
 pub struct Timeouts {
-    first_beat: Duration,
-    next_beat: Duration,
+    silence: Limits,
     cleanup: Duration,
 }
 
 impl Timeouts {
     pub fn from_conf(conf: &Conf) -> Result<Timeouts> {
         Ok(Timeouts {
-            first_beat: conf.secs_or("supervisor.worker.start.timeout.secs", 120)?,
-            next_beat: conf.secs_or("supervisor.worker.timeout.secs", 240)?,
+            silence: Limits::from_conf(conf)?,
             cleanup: conf.secs_or(CLEANUP_TIMEOUT_KEY, 10)?,
         })
     }
@@ -75,8 +79,9 @@ impl Keeper {
             Ok(conf) => conf,
             Err(cause) => return Ending::FilesDamaged(failure(cause)),
         };
+        let runtime = runtime_of(&topology_conf);
         let ending = match self.start(slot, topology_conf).await {
-            Ok(worker) => self.watch(worker).await,
+            Ok(worker) => self.watch(worker, runtime).await,
             Err(cause) => Ending::Failed(failure(cause)),
         };
         clean_up(&self.context, &self.worker_id).await;
@@ -84,7 +89,8 @@ impl Keeper {
     }
 
     pub async fn adopt(mut self, worker: Box<dyn RunningWorker>) -> Ending {
-        let ending = self.watch(worker).await;
+        let conf = self.context.local.topology(&self.topology_id).read_conf().unwrap_or_default();
+        let ending = self.watch(worker, runtime_of(&conf)).await;
         clean_up(&self.context, &self.worker_id).await;
         ending
     }
@@ -115,7 +121,7 @@ impl Keeper {
         .await
     }
 
-    async fn watch(&mut self, mut worker: Box<dyn RunningWorker>) -> Ending {
+    async fn watch(&mut self, mut worker: Box<dyn RunningWorker>, runtime: Runtime) -> Ending {
         let (context, directory) =
             (self.context.clone(), self.context.local.worker(&self.worker_id));
         let failure = tokio::select! {
@@ -124,10 +130,19 @@ impl Keeper {
             exit = worker.exited() => {
                 // Its children must not outlive it.
                 worker.kill();
-                let ending = if exit == Exit::Status(0) { Ending::Quit } else { Ending::Failed };
+                let ending = match exit {
+                    Exit::Status(0) => Ending::Quit,
+                    _ if self.ran_out_of_memory() => Ending::Failed,
+                    Exit::Signal(number) if number == Signal::SIGKILL as i32 => Ending::Killed,
+                    _ => Ending::Failed,
+                };
                 return ending(self.explain(exit));
             }
-            silence = silence(&context, &directory, &mut self.logs) => {
+            silence = silence(&context, &directory, runtime, self.port, &mut self.logs) => {
+                if runtime == Runtime::Native {
+                    // The thread that would handle TERM is the one that beats.
+                    worker.kill();
+                }
                 let what = format!("wrote no heartbeat for {} s, and was killed", silence.as_secs());
                 Some(Failure::new(ErrorKind::WorkerTimedOut, what))
             }
@@ -146,9 +161,13 @@ impl Keeper {
         }
     }
 
+    fn ran_out_of_memory(&self) -> bool {
+        self.context.cgroups.as_ref().is_some_and(|it| it.ran_out_of_memory(&self.worker_id))
+    }
+
     fn explain(&self, exit: Exit) -> Failure {
         let mut what = exit.to_string();
-        if self.context.cgroups.as_ref().is_some_and(|it| it.ran_out_of_memory(&self.worker_id)) {
+        if self.ran_out_of_memory() {
             what += " at its memory limit; raise worker.memory.upper.limit";
         }
         Failure {
@@ -161,8 +180,13 @@ impl Keeper {
     }
 }
 
+/// In doubt, the one with the longer timeouts.
+fn runtime_of(topology_conf: &Conf) -> Runtime {
+    Runtime::of(topology_conf).unwrap_or(Runtime::Jstorm)
+}
+
 /// Returns the topology's conf if its files are whole.
-fn check_files(directory: &TopologyDir) -> Result<Conf> {
+pub fn check_files(directory: &TopologyDir) -> Result<Conf> {
     directory.read_code()?;
     let conf = directory.read_conf()?;
     let libs = TopologyDir::lib_names(&conf)?;
@@ -170,28 +194,6 @@ fn check_files(directory: &TopologyDir) -> Result<Conf> {
         anyhow::ensure!(jar.is_file(), "{} is missing", jar.display());
     }
     Ok(conf)
-}
-
-/// Resolves when the worker has stopped beating. Only a change of the beat counts, timed by our
-/// own steady clock, so setting the time of day kills nobody.
-async fn silence(context: &Context, directory: &WorkerDir, logs: &mut WorkerLogs) -> Duration {
-    let (mut last_beat, mut heard_at) = (None, Instant::now());
-    loop {
-        sleep(context.monitor_period).await;
-        logs.rotate().await;
-        match directory.read_heartbeat() {
-            Ok(Some(beat)) if last_beat != Some(beat.time_secs) => {
-                (last_beat, heard_at) = (Some(beat.time_secs), Instant::now());
-            }
-            Ok(_) => {}
-            Err(cause) => warn!("cannot read a worker's heartbeat: {cause}"),
-        }
-        let Timeouts { first_beat, next_beat, .. } = context.timeouts;
-        let limit = if last_beat.is_some() { next_beat } else { first_beat };
-        if heard_at.elapsed() > limit {
-            return limit;
-        }
-    }
 }
 
 /// How long a worker has between TERM and KILL. The topology's value comes first.
