@@ -186,7 +186,17 @@ impl Cluster {
         conf.overlay(&self.conf);
         let usual_jdk = if flavor == Flavor::Stock { Jdk::oldest } else { Jdk::installed };
         let jdk = self.jdk.clone().unwrap_or_else(usual_jdk);
-        self.nodes(role).push(Node { role, flavor, host, conf, jdk, home, daemon: None, sandbox });
+        self.nodes(role).push(Node {
+            role,
+            flavor,
+            host,
+            conf,
+            jdk,
+            home,
+            wrapper: Vec::new(),
+            daemon: None,
+            sandbox,
+        });
         index
     }
 

@@ -46,6 +46,8 @@ pub struct Node {
     pub jdk: Jdk,
     /// Its `JSTORM_HOME`, which also holds `data/` and `logs/`.
     pub home: PathBuf,
+    /// A command that execs our daemon's, such as `env` with its arguments.
+    pub wrapper: Vec<String>,
     pub(crate) daemon: Option<Daemon>,
     pub(crate) sandbox: Arc<Sandbox>,
 }
@@ -80,7 +82,7 @@ impl Node {
         if self.flavor == Flavor::Stock {
             return StockDaemon { role: *role, host, home, conf_dir, jdk }.command(&self.sandbox);
         }
-        let mut command = self.sandbox.command(self.sandbox.binary());
+        let mut command = self.sandbox.wrapped(&self.wrapper, self.sandbox.binary());
         command.arg(role.verb()).env("JSTORM_HOME", home).env("JSTORM_CONF_DIR", conf_dir);
         command
     }

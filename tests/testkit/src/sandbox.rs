@@ -82,6 +82,14 @@ impl Sandbox {
         command
     }
 
+    /// The same behind a `wrapper` such as `env A=1`, which may be empty.
+    pub fn wrapped(&self, wrapper: &[String], program: impl AsRef<OsStr>) -> Command {
+        let Some((first, arguments)) = wrapper.split_first() else { return self.command(program) };
+        let mut command = self.command(first);
+        command.args(arguments).arg(program);
+        command
+    }
+
     /// Our binary, as cargo built it for this test.
     pub fn binary(&self) -> PathBuf {
         self.dir.join("jstorm")

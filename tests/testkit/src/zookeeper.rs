@@ -28,16 +28,20 @@ impl ZooKeeper {
         zookeeper
     }
 
-    /// A server that has its port but does not run until [`Self::resume`].
-    pub fn stopped(version: &str) -> ZooKeeper {
+    /// A server's class path.
+    pub fn jars(version: &str) -> Vec<PathBuf> {
         let server = format!("org.apache.zookeeper:zookeeper:{version}");
-        let jars = if version.starts_with("3.4") {
+        if version.starts_with("3.4") {
             maven::fetch(&[&server])
         } else {
             let metrics = "io.dropwizard.metrics:metrics-core:4.1.12.1";
             maven::fetch(&[&server, metrics, "org.xerial.snappy:snappy-java:1.1.10.5"])
-        };
-        let sandbox = Sandbox::new();
+        }
+    }
+
+    /// A server that has its port but does not run until [`Self::resume`].
+    pub fn stopped(version: &str) -> ZooKeeper {
+        let (jars, sandbox) = (ZooKeeper::jars(version), Sandbox::new());
         let port = sandbox.port();
         let settings = format!(
             "clientPort={port}\nclientPortAddress=127.0.0.1\ndataDir=data\nmaxClientCnxns=0\n\
