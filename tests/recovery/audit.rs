@@ -1,0 +1,204 @@
+//! Submits the audited topology, and judges the journals that its tasks write.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jstorm_common::local::files;
+use jstorm_testkit::{Cluster, is_running, topology_jar, wait_for, wait_for_up_to};
+
+use super::AS_PROGRAM;
+use super::program::{PARTITIONS, PERIOD_MS, now_ms};
+
+/// A record is overdue when it has gone this long without an ack.
+const OVERDUE_MS: u64 = 250;
+/// Records of this long after a fault must be acked, so that some have passed every worker.
+const SAMPLE_MS: u64 = 100;
+/// Longer than the slowest repair, which is nimbus's of a worker that keeps failing to start.
+const CATCH_UP_DEADLINE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    Java,
+    Rust,
+}
+
+pub struct Flow {
+    pub name: String,
+    pub language: Language,
+    folder: PathBuf,
+    epoch_ms: u64,
+    /// By file name.
+    lives: BTreeMap<String, Life>,
+    /// For each partition and record, when it was first acked.
+    acked_ms: [BTreeMap<u64, u64>; PARTITIONS],
+}
+
+/// One source task, from `open` to its end.
+#[derive(Default)]
+struct Life {
+    bytes_read: u64,
+    /// The record of each attempt, and whether it was acked, once that is known.
+    attempts: Vec<(u64, Option<bool>)>,
+    closed: bool,
+}
+
+impl Flow {
+    pub fn new(cluster: &Cluster, name: &str, language: Language) -> Flow {
+        Flow {
+            name: name.to_owned(),
+            language,
+            folder: cluster.sandbox().dir(&format!("journals/{name}")),
+            epoch_ms: now_ms(),
+            lives: BTreeMap::new(),
+            acked_ms: Default::default(),
+        }
+    }
+
+    /// The words after `jstorm` that submit it.
+    pub fn submission(&self, workers: usize, flooded: usize) -> Vec<String> {
+        let path = |path: PathBuf| path.display().to_string();
+        let mut words = match self.language {
+            Language::Java => {
+                let jar = topology_jar("tests/recovery/java");
+                vec!["jar".into(), path(jar), "recovery.Audited".into()]
+            }
+            Language::Rust => vec!["submit".into(), path(std::env::current_exe().unwrap())],
+        };
+        if self.language == Language::Rust {
+            words.extend(AS_PROGRAM.iter().map(|word| word.to_string()));
+        }
+        words.extend([self.name.clone(), path(self.folder.clone()), self.epoch_ms.to_string()]);
+        words.extend([workers, flooded].map(|count| count.to_string()));
+        words
+    }
+
+    /// Turns one of the sink's kinds of misbehaviour on or off.
+    pub fn switch(&self, name: &str, on: bool) {
+        let file = self.folder.join(name);
+        if on { fs::write(file, "") } else { fs::remove_file(file) }.unwrap();
+    }
+
+    /// The files that the tasks have made with this start of a name.
+    pub fn files(&self, start: &str) -> Vec<PathBuf> {
+        let names = files::names(&self.folder).unwrap().into_iter();
+        names.filter(|name| name.starts_with(start)).map(|name| self.folder.join(name)).collect()
+    }
+
+    /// Waits until every record that is due by now has been acked.
+    #[track_caller]
+    pub fn catch_up(&mut self) {
+        let due = (now_ms() + SAMPLE_MS - self.epoch_ms) / PERIOD_MS + 1;
+        let what = format!("{} to have its first {due} records acked", self.name);
+        wait_for_up_to(CATCH_UP_DEADLINE, &what, || {
+            self.read();
+            self.acked_ms.iter().all(|acked| acked.range(..due).count() as u64 == due).then_some(())
+        });
+    }
+
+    /// Asserts the guarantees for all that has happened so far: no record is lost, each id of a
+    /// source that still runs has one outcome, and each tree that was acked is whole.
+    #[track_caller]
+    pub fn check(&mut self) {
+        self.catch_up();
+        let emitted: Vec<_> =
+            self.lives.iter().map(|(name, life)| (name.clone(), life.attempts.len())).collect();
+        for (name, count) in emitted {
+            wait_for(&format!("an outcome for every id of {name} in {}", self.name), || {
+                self.read();
+                let life = &self.lives[&name];
+                let settled = life.attempts[..count].iter().all(|(_, outcome)| outcome.is_some());
+                (settled || life.closed || !is_running(part_of(&name, 2) as u32)).then_some(())
+            });
+        }
+        let texts =
+            Vec::from_iter(self.files("sink-").iter().map(|it| fs::read_to_string(it).unwrap()));
+        let leaves: HashSet<_> = texts.iter().flat_map(|text| text.lines()).collect();
+        for (name, life) in &self.lives {
+            for (attempt, _) in life.attempts.iter().enumerate().filter(|it| it.1.1 == Some(true)) {
+                for leaf in [0, 1].map(|branch| format!("{name}/{attempt}/{branch}")) {
+                    assert!(leaves.contains(&*leaf), "{}: acked without {leaf}", self.name);
+                }
+            }
+        }
+    }
+
+    /// From the fault until acks flow and no record is overdue.
+    pub fn recovery(&mut self, fault_ms: u64) -> Duration {
+        let recovered_ms = wait_for(&format!("{} to have nothing overdue", self.name), || {
+            self.read();
+            let mut done_ms = 0;
+            self.acks().find_map(|(due_ms, acked_ms)| {
+                done_ms = done_ms.max(acked_ms);
+                (due_ms >= fault_ms + SAMPLE_MS && done_ms <= due_ms + OVERDUE_MS)
+                    .then_some(done_ms)
+            })
+        });
+        Duration::from_millis(recovered_ms - fault_ms)
+    }
+
+    /// The longest that a record since then has waited for its ack.
+    pub fn longest_wait(&mut self, since_ms: u64) -> Duration {
+        self.catch_up();
+        let waits = self.acks().filter(|(due_ms, _)| *due_ms >= since_ms);
+        Duration::from_millis(waits.map(|(due, acked)| acked.saturating_sub(due)).max().unwrap())
+    }
+
+    /// How many ids were acked, or else failed, as last read.
+    pub fn outcomes(&self, acked: bool) -> usize {
+        let attempts = self.lives.values().flat_map(|life| &life.attempts);
+        attempts.filter(|(_, outcome)| *outcome == Some(acked)).count()
+    }
+
+    /// When each record was due and when all partitions had it acked, up to the first gap.
+    fn acks(&self) -> impl Iterator<Item = (u64, u64)> {
+        (0..).map_while(|record| {
+            let latest = |ms: u64, acked: &BTreeMap<u64, u64>| Some(ms.max(*acked.get(&record)?));
+            Some((self.epoch_ms + record * PERIOD_MS, self.acked_ms.iter().try_fold(0, latest)?))
+        })
+    }
+
+    fn read(&mut self) {
+        for path in self.files("source-") {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            let life = self.lives.entry(name.to_owned()).or_default();
+            let (mut file, mut text) = (File::open(&path).unwrap(), String::new());
+            file.seek(SeekFrom::Start(life.bytes_read)).unwrap();
+            file.read_to_string(&mut text).unwrap();
+            for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+                life.bytes_read += line.len() as u64;
+                if let Some((record, ms)) = life.take(line, &path.display()) {
+                    let first = self.acked_ms[part_of(name, 1)].entry(record).or_insert(ms);
+                    *first = ms.min(*first);
+                }
+            }
+        }
+    }
+}
+
+impl Life {
+    /// Returns the record and the time of an ack.
+    fn take(&mut self, line: &str, file: &dyn std::fmt::Display) -> Option<(u64, u64)> {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let (attempt, detail): (usize, u64) =
+            (words[1].parse().unwrap(), words[2].parse().unwrap());
+        match words[0] {
+            "E" => self.attempts.push((detail, None)),
+            "C" => self.closed = true,
+            event => {
+                let (record, outcome) = &mut self.attempts[attempt];
+                let earlier = outcome.replace(event == "A");
+                assert_eq!(earlier, None, "{file}: a second outcome for id {attempt}");
+                return (event == "A").then_some((*record, detail));
+            }
+        }
+        None
+    }
+}
+
+/// A number in `source-PARTITION-PID-TIME`.
+fn part_of(name: &str, index: usize) -> usize {
+    name.split('-').nth(index).unwrap().parse().unwrap()
+}

@@ -1,0 +1,147 @@
+//! Local state that is truncated, cannot be written, or names another's process.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jstorm_testkit::{Cluster, Daemon, Role, Signal, files_under, is_running, wait_until};
+
+use crate::audit::{Flow, Language};
+use crate::faults::{signal_all, undisturbed, workers_on};
+use crate::faulty_host::FaultyHost;
+use crate::rig::Rig;
+
+const NO_ROOM: &str = "No space left on device";
+
+pub fn full() {
+    let mut cluster = Rig::builder().prepare();
+    let disks = [&mut cluster.nimbuses[0], &mut cluster.supervisors[0]].map(FaultyHost::of);
+    cluster.start_all();
+    let mut rig = Rig::on(cluster);
+    let late = Flow::new(&rig.cluster, "late", Language::Java);
+    undisturbed(&mut rig, "full disks", |rig| {
+        disks.iter().for_each(|disk| disk.set_disk_full(true));
+        let words = late.submission(1, 0);
+        let refusal =
+            rig.cluster.jstorm(&Vec::from_iter(words.iter().map(String::as_str))).failed();
+        assert!(refusal.contains(NO_ROOM), "{refusal}");
+        // Longer than a worker may go without a heartbeat.
+        rig.flow_for(Duration::from_secs(25));
+        rig.cluster.supervisors[0].stop(Signal::SIGTERM);
+        rig.cluster.start(Role::Supervisor, 0);
+    });
+
+    signal_all(&workers_on(&rig, 0), Signal::SIGKILL);
+    for flow in &rig.flows {
+        wait_until("the cause to be shown", || {
+            rig.cluster.jstorm(&["list", &flow.name]).ok().contains(NO_ROOM)
+        });
+    }
+    disks.iter().for_each(|disk| disk.set_disk_full(false));
+    rig.check();
+    rig.submit(&late, 1, 0);
+}
+
+/// Each file is cut while its daemon is down: to nothing, or else to half.
+pub fn truncated() {
+    let mut rig = Rig::start();
+    let (id_of, mut halve) = (|rig: &Rig| supervisor_ids(&rig.cluster), false);
+    let ids = id_of(&rig);
+    let mut truncate = |file: &Path| {
+        halve = !halve;
+        eprintln!("truncating {} to {}", file.display(), if halve { "half" } else { "nothing" });
+        let file = File::options().write(true).open(file).unwrap();
+        file.set_len(if halve { file.metadata().unwrap().len() / 2 } else { 0 }).unwrap();
+    };
+
+    // Workers come and go with their folders, so each kind of file is looked for anew.
+    let supervisor = rig.cluster.supervisors[0].local_dir();
+    let kinds = ["localstate/", "timeline", "launch.json", "launched.pid", "heartbeats/"];
+    let code = ["timestamp", "stormconf.ser", "stormcode.ser", "stormjar.jar", "resources/"];
+    for kind in kinds.into_iter().chain(code) {
+        let before = workers_on(&rig, 0);
+        rig.cluster.supervisors[0].stop(Signal::SIGKILL);
+        if code.contains(&kind) {
+            signal_all(&before, Signal::SIGKILL);
+            wait_until("the workers to die", || !before.iter().copied().any(is_running));
+        }
+        if kind == "heartbeats/" {
+            signal_all(&before, Signal::SIGSTOP);
+        }
+        files_with(&supervisor, kind).iter().for_each(|file| truncate(file));
+        signal_all(&before, Signal::SIGCONT);
+        rig.cluster.start(Role::Supervisor, 0);
+        rig.check();
+        if kinds.contains(&kind) {
+            wait_until("the workers to be adopted", || {
+                rig.cluster.supervisors[0].daemon().output().matches("adopting").count() == 2
+            });
+            rig.check();
+            assert!(before.iter().copied().all(is_running), "{kind}");
+            // So that the next kind finds workers whose other files are whole.
+            if kind.starts_with("launch") {
+                signal_all(&before, Signal::SIGKILL);
+                rig.check();
+            }
+        }
+    }
+    assert_eq!(id_of(&rig), ids);
+
+    // The damaged nimbus starts first and leads, and has only the other's copies to mend itself.
+    for (folder, name) in [("meta_", "data"), ("data_", "sequence"), ("data_", "data")] {
+        rig.cluster.nimbuses.iter_mut().for_each(|node| node.stop(Signal::SIGTERM));
+        let files = files_with(&rig.cluster.nimbuses[0].local_dir(), folder);
+        files.iter().filter(|file| file.ends_with(name)).for_each(|file| truncate(file));
+        (0..2).for_each(|index| rig.cluster.start(Role::Nimbus, index));
+    }
+    rig.cluster.supervisors[0].stop(Signal::SIGKILL);
+    signal_all(&workers_on(&rig, 0), Signal::SIGKILL);
+    fs::remove_dir_all(supervisor.join("supervisor/stormdist")).unwrap();
+    rig.cluster.start(Role::Supervisor, 0);
+    rig.check();
+    rig.wait_until_whole();
+}
+
+pub fn stale_pids_and_a_lost_id() {
+    let mut cluster = Cluster::builder().start();
+    let mut sleep = cluster.sandbox().command("sleep");
+    let mut bystander = Daemon::start(sleep.arg("3600"), &cluster.sandbox().path().join("sleep"));
+    let pid = bystander.pid().to_string();
+    cluster.nimbuses[0].stop(Signal::SIGKILL);
+    cluster.supervisors[0].stop(Signal::SIGKILL);
+    let [nimbus, supervisor] =
+        [&cluster.nimbuses[0], &cluster.supervisors[0]].map(|it| it.local_dir());
+    let worker = supervisor.join("workers/gone");
+    for pids in
+        [nimbus.join("nimbus/pids"), supervisor.join("supervisor/pids"), worker.join("pids")]
+    {
+        fs::create_dir_all(&pids).unwrap();
+        fs::write(pids.join(&pid), "").unwrap();
+    }
+    fs::write(worker.join("launched.pid"), &pid).unwrap();
+    cluster.start(Role::Nimbus, 0);
+    cluster.start(Role::Supervisor, 0);
+    wait_until("the worker's folder to go", || !worker.exists());
+    wait_until("nimbus to serve", || cluster.jstorm(&["list"]).status.success());
+    assert!(!bystander.has_exited());
+
+    // With no worker left to tell its id, a supervisor does not quietly take another.
+    cluster.supervisors[0].stop(Signal::SIGTERM);
+    files_with(&supervisor, "localstate/").iter().for_each(|file| fs::write(file, "").unwrap());
+    let daemon = cluster.supervisors[0].spawn();
+    assert!(!daemon.wait().success());
+    assert!(daemon.output().contains("cannot read this supervisor's id"), "{}", daemon.output());
+}
+
+fn files_with(folder: &Path, part: &str) -> Vec<PathBuf> {
+    let mut files = files_under(folder);
+    files.retain(|file| file.strip_prefix(folder).unwrap().to_str().unwrap().contains(part));
+    assert!(!files.is_empty(), "no file is named like {part}");
+    files
+}
+
+fn supervisor_ids(cluster: &Cluster) -> Vec<String> {
+    let mut paths = cluster.zookeeper.paths();
+    paths.retain(|path| path.contains("/supervisors/"));
+    paths
+}
