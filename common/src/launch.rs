@@ -128,6 +128,12 @@ impl Launch {
     }
 }
 
+/// The abstract Unix socket on which a worker without a JVM answers each connection with the
+/// stacks of its threads, as text.
+pub fn stacks_socket(pid: u32) -> String {
+    format!("\0jstorm-stacks-{pid}")
+}
+
 /// `<logs>/<name>/<name>-worker-<port><suffix>`
 pub fn worker_file(log_dir: &Path, topology_id: &str, port: u16, suffix: &str) -> PathBuf {
     let name = crate::cluster::topology_name(topology_id);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jstorm_common::cluster::{Follower, Leadership, Watch};
+use jstorm_http::timeline::{About, Kind};
 use log::{info, warn};
 use tokio::time::{sleep, timeout};
 
@@ -39,7 +40,8 @@ impl Election {
         loop {
             if let Some((leadership, _)) = &self.term {
                 leadership.lost().await;
-                warn!("this nimbus has lost the leadership");
+                let text = format!("the nimbus at {} has lost the leadership", self.data.address);
+                self.data.timeline.record(Kind::Leadership, About::CLUSTER, text);
                 self.step_down().await;
             }
             match self.stand().await {
@@ -109,7 +111,10 @@ impl Election {
             (Some((leadership, leader.clone())), None, None);
         self.data.cluster.unregister_follower(&self.data.address).await?;
         leader.start().await?;
-        info!("this nimbus leads the cluster, which runs {} topologies", leader.topologies().len());
+        let (address, count) = (&self.data.address, leader.topologies().len());
+        let text =
+            format!("the nimbus at {address} leads the cluster, which runs {count} topologies");
+        self.data.timeline.record(Kind::Leadership, About::CLUSTER, text);
         self.data.leader.send_replace(Some(leader));
         Ok(())
     }

@@ -33,6 +33,7 @@ mod service_handler;
 mod sessions;
 mod settings;
 mod status;
+mod timeline;
 mod topology;
 
 pub use drpc::DrpcServer;

@@ -16,13 +16,13 @@ use crate::blobs::{BlobStore, Transfers};
 use crate::data::NimbusData;
 use crate::files::blocking;
 use crate::follower::Election;
-use crate::http;
 use crate::inbox::Inbox;
 use crate::listen::listen;
 use crate::quota::Quotas;
 use crate::router::Router;
 use crate::scheduler::{EvenScheduler, Scheduler};
 use crate::settings::Settings;
+use crate::{http, timeline};
 
 const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
 
@@ -30,7 +30,7 @@ const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
 pub struct NimbusServer {
     data: Arc<NimbusData>,
     thrift: Server,
-    http: jstorm_http::Server,
+    http: Option<(jstorm_http::Server, axum::Router)>,
     election: Election,
     container: Option<ContainerHeartbeat>,
     _pid: PidFile,
@@ -89,6 +89,7 @@ impl NimbusServer {
             blobs,
         });
         info!("nimbus listens at {}, and at http://{}", data.address, data.http_address);
+        let http = Some((http, http::routes(&data)?));
         let mut election = Election::new(data.clone());
         if let Err(error) = election.stand().await {
             election.leave().await;
@@ -113,6 +114,12 @@ impl NimbusServer {
         Arc::new(Router::new(self.data.clone()))
     }
 
+    /// For a simulation, which has no sockets.
+    #[doc(hidden)]
+    pub fn without_http(self) -> Self {
+        Self { http: None, ..self }
+    }
+
     /// Serves until `shutdown`, and then hands the leadership over at once.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
         let container = async {
@@ -121,12 +128,20 @@ impl NimbusServer {
                 None => std::future::pending().await,
             }
         };
+        let http = async {
+            match self.http {
+                Some((server, routes)) => {
+                    tokio::join!(server.serve(routes), timeline::collect(&self.data)).0
+                }
+                None => std::future::pending().await,
+            }
+        };
         let duties = async {
             tokio::join!(self.election.run(), self.data.blobs.replicate(), keep_house(&self.data))
         };
         let outcome = tokio::select! {
             () = self.thrift.serve(Arc::new(Router::new(self.data.clone())), shutdown) => Ok(()),
-            never = self.http.serve(http::routes(&self.data)) => match never {},
+            never = http => match never {},
             error = container => Err(error),
             _ = duties => unreachable!("a nimbus's duties have no end"),
         };

@@ -20,6 +20,7 @@ use crate::heartbeat::Heartbeat;
 use crate::host::Host;
 use crate::keeper::Timeouts;
 use crate::launcher::Launcher;
+use crate::log_expiry::LogExpiry;
 use crate::{http, saved_state};
 
 /// Keeps a period of zero in the conf from becoming a busy loop.
@@ -61,7 +62,8 @@ pub(crate) struct Context {
 pub struct Supervisor {
     context: Arc<Context>,
     heartbeat: Heartbeat,
-    http: jstorm_http::Server,
+    http: (jstorm_http::Server, axum::Router),
+    log_expiry: LogExpiry,
     health_checks: Option<HealthChecks>,
     container: ContainerHeartbeat,
     _pid_file: PidFile,
@@ -82,8 +84,6 @@ impl Supervisor {
             files::create_dir(&directory)?;
         }
         let home = conf.path("jstorm.home")?;
-        let default_log_dir = || home.as_deref().unwrap_or(local.root()).join("logs");
-        let log_dir = conf.path("jstorm.log.dir")?.unwrap_or_else(default_log_dir);
         let conf = conf.with(ROOT_KEY, cluster.root()).with("storm.local.dir", local.root());
         let http = jstorm_http::Server::bind(&conf, &options.host, http::PORT_KEY, 8622).await?;
         // The heartbeat gives this port out.
@@ -100,7 +100,7 @@ impl Supervisor {
             cgroups: Cgroups::from_conf(&conf).context("supervisor.enable.cgroup is on")?,
             monitor_period: period(&conf, "supervisor.monitor.frequency.secs", 10)?,
             timeouts: Timeouts::from_conf(&conf)?,
-            log_dir: std::path::absolute(log_dir)?,
+            log_dir: jstorm_http::logs::directory(&conf)?,
             options,
             conf,
             cluster,
@@ -108,8 +108,18 @@ impl Supervisor {
             home,
             launcher,
         });
+        let (http, log_expiry) =
+            ((http, http::routes(&context)?), LogExpiry::from_conf(&context.conf)?);
         let heartbeat = Heartbeat::register(context.clone()).await?;
-        Ok(Supervisor { context, heartbeat, http, health_checks, container, _pid_file: pid_file })
+        Ok(Supervisor {
+            context,
+            heartbeat,
+            http,
+            log_expiry,
+            health_checks,
+            container,
+            _pid_file: pid_file,
+        })
     }
 
     pub fn id(&self) -> &str {
@@ -118,7 +128,15 @@ impl Supervisor {
 
     /// Runs until `shutdown`, or fails when a health check or the container demands an exit.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let Supervisor { context, mut heartbeat, http, health_checks, container, _pid_file } = self;
+        let Supervisor {
+            context,
+            mut heartbeat,
+            http: (http, routes),
+            log_expiry,
+            health_checks,
+            container,
+            _pid_file,
+        } = self;
         let (wanted_sender, wanted) = watch::channel(None);
         let (health_sender, health) = watch::channel(Health::default());
         let (upgraded_sender, upgraded) = mpsc::unbounded_channel();
@@ -128,7 +146,8 @@ impl Supervisor {
             error = host.run(wanted.clone(), health.clone()) => Err(error),
             error = container.run() => Err(error),
             never = Feed::new(context.clone()).run(wanted_sender, upgraded) => match never {},
-            never = http.serve(http::routes(&context)) => match never {},
+            never = http.serve(routes) => match never {},
+            never = log_expiry.run(&context) => match never {},
             never = heartbeat.run(wanted, health) => match never {},
             never = HealthChecks::run(health_checks, health_sender) => match never {},
         };

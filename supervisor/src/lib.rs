@@ -36,6 +36,7 @@ mod http;
 mod install;
 mod keeper;
 mod launcher;
+mod log_expiry;
 mod logs;
 mod plan;
 mod report;

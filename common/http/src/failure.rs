@@ -30,6 +30,11 @@ impl Failure {
         Failure::new(StatusCode::NOT_FOUND, message)
     }
 
+    /// Another daemon could not be reached.
+    pub fn bad_gateway(cause: anyhow::Error) -> Failure {
+        Failure::new(StatusCode::BAD_GATEWAY, format!("{cause:#}"))
+    }
+
     pub fn unavailable(message: impl Into<String>) -> Failure {
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }

@@ -5,7 +5,9 @@ pub mod client;
 mod failure;
 mod guard;
 mod host_names;
+pub mod logs;
 mod server;
+pub mod threads;
 pub mod timeline;
 
 pub use failure::{Failure, Params};

@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::Params;
+use crate::logs::secrets::masked;
 
 pub const PATH: &str = "/api/v1/timeline";
 pub const EVENTS_MAX: usize = 5000;
@@ -152,7 +153,7 @@ impl Timeline {
 
     /// Records an event, and logs its text too.
     pub fn record(&self, kind: Kind, about: impl Into<About>, text: impl Into<String>) {
-        let text = text.into();
+        let text = masked(&text.into());
         let is_trouble =
             matches!(kind, Kind::Moved | Kind::WorkerDied | Kind::SupervisorLeft | Kind::Warning);
         log!(target: "timeline", if is_trouble { Level::Warn } else { Level::Info }, "{text}");

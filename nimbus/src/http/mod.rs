@@ -1,5 +1,7 @@
 //! Everything on nimbus's HTTP port.
 
+mod logs;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -10,12 +12,14 @@ use jstorm_common::conf::Conf;
 use jstorm_common::nimbus_client;
 use jstorm_http::Failure;
 
+pub use self::logs::supervisor_address;
 use crate::data::NimbusData;
 
 pub const PORT_KEY: &str = "nimbus.deamon.logview.port";
 
-pub fn routes(data: &Arc<NimbusData>) -> Router {
-    Router::new().route("/ready", get(ready)).with_state(data.clone()).merge(data.timeline.routes())
+pub fn routes(data: &Arc<NimbusData>) -> Result<Router> {
+    let routes = Router::new().route("/ready", get(ready)).with_state(data.clone());
+    Ok(routes.merge(data.timeline.routes()).merge(logs::routes(data)?))
 }
 
 /// Ready means that a Thrift call would be answered, by this nimbus or through it.

@@ -12,8 +12,9 @@ use jstorm_common::cluster::{
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial;
 use jstorm_common::launch::Runtime;
+use jstorm_http::timeline::Kind;
 use jstorm_thrift::types::{StormTopology, TaskHeartbeat, TopologyTaskHbInfo};
-use log::{info, warn};
+use log::warn;
 
 use super::Leader;
 use super::host_names::matching_each;
@@ -260,11 +261,9 @@ impl Leader {
         self.cluster.set_task_beats(id, &beats).await?;
         self.cluster.set_assignment(id, &assignment).await?;
 
-        info!(
-            "assigned {id}: {} workers, {} tasks new or moved",
-            assignment.workers.len(),
-            moved.len()
-        );
+        let (workers, changed) = (assignment.workers.len(), moved.len());
+        let text = format!("assigned {id}: {workers} workers, {changed} tasks new or moved");
+        self.data.timeline.record(Kind::Assigned, id, text);
         self.claims
             .lock()
             .await

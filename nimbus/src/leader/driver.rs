@@ -47,7 +47,7 @@ impl Leader {
             let next = match self.reconcile(&topology).await {
                 Ok(next) => next,
                 Err(error) => {
-                    topology.set_complaint(Some(format!("{error:#}")));
+                    topology.set_complaint(Some(format!("{error:#}")), &self.data.timeline);
                     Some(RETRY)
                 }
             };
@@ -72,7 +72,7 @@ impl Leader {
         if self.by_id(&topology.id).is_ok() {
             self.drop_backups(topology).await?;
         }
-        topology.set_complaint(self.stale_blob(topology).await?);
+        topology.set_complaint(self.stale_blob(topology).await?, &self.data.timeline);
         Ok(next)
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jstorm_common::cluster::{self, Status};
+use jstorm_http::timeline::{About, Kind};
 use jstorm_thrift::Exception;
-use log::info;
 
 use super::Leader;
 pub use super::host_names::matching;
@@ -69,7 +69,11 @@ impl Leader {
 
     async fn write_blacklist(&self, blacklist: Vec<String>) -> Result<()> {
         self.cluster.set_blacklist(&blacklist).await?;
-        info!("the blacklist is now {blacklist:?}");
+        self.data.timeline.record(
+            Kind::Note,
+            About::CLUSTER,
+            format!("the blacklist is now {blacklist:?}"),
+        );
         *self.last_blacklist.lock() = Some(blacklist);
         Ok(())
     }
@@ -128,7 +132,19 @@ impl Leader {
             }
             let outcome = async {
                 topology.after(Event::Move)?;
-                let left = evicted.len() - self.relocate(&topology, &evicted).await?.len();
+                let relocated = self.relocate(&topology, &evicted).await?;
+                let after = topology.state().assignment;
+                for (old, new) in
+                    relocated.iter().map(|&index| (&workers[index], &after.workers[index]))
+                {
+                    let text = format!(
+                        "the worker on {}:{} was moved to {}:{}, since its host is being cleared",
+                        old.hostname, old.port, new.hostname, new.port
+                    );
+                    let about = About::worker(&topology.id, &old.node_id, old.port);
+                    self.data.timeline.record(Kind::Moved, about, text);
+                }
+                let left = evicted.len() - relocated.len();
                 ensure!(left == 0, "no other slot suits {left} of the workers of {name}");
                 Ok(())
             };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use jstorm_common::cluster::{AssignmentKind, StormBase};
 use jstorm_common::conf::Conf;
-use log::info;
+use jstorm_http::timeline::Kind;
 use tokio::time::timeout;
 
 use super::Leader;
@@ -39,7 +39,10 @@ impl Leader {
     ) -> Result<()> {
         let status = topology.after(event)?;
         self.set_base(topology, StormBase { status, delay_secs, ..topology.state().base }).await?;
-        info!("{} is {}", topology.id, status.as_str());
+        let wait =
+            if delay_secs > 0 { format!(", with a wait of {delay_secs} s") } else { String::new() };
+        let text = format!("{} is {}{wait}", topology.id, status.as_str());
+        self.data.timeline.record(Kind::Status, &topology.id, text);
         Ok(())
     }
 
@@ -92,6 +95,8 @@ impl Leader {
     async fn finish_update(&self, topology: &Running) -> Result<()> {
         let workers = topology.state().assignment.workers.clone();
         self.assign(topology, workers, Some(AssignmentKind::UpdateTopology)).await?;
+        let text = format!("updated the code or conf of {}", topology.id);
+        self.data.timeline.record(Kind::Status, &topology.id, text);
         self.set_pending(topology, None).await
     }
 
@@ -145,7 +150,7 @@ impl Leader {
             self.launch(&topology.name, successor, staged).await?;
         }
         self.erase(&topology.id).await?;
-        info!("removed {}", topology.id);
+        self.data.timeline.record(Kind::Status, &topology.id, format!("removed {}", topology.id));
         Ok(())
     }
 

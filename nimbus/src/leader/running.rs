@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jstorm_common::cluster::{Assignment, Status, StormBase, Tasks, now_ms};
 use jstorm_common::launch::Runtime;
+use jstorm_http::timeline::{Kind, Timeline};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -140,10 +141,10 @@ impl Running {
         self.state.lock().profile.as_ref().is_some_and(|profile| profile.runtime == Runtime::Native)
     }
 
-    pub fn set_complaint(&self, complaint: Option<String>) {
+    pub fn set_complaint(&self, complaint: Option<String>, timeline: &Timeline) {
         let previous = std::mem::replace(&mut self.state.lock().complaint, complaint.clone());
         if let Some(new) = complaint.filter(|complaint| previous.as_ref() != Some(complaint)) {
-            log::warn!("{}: {new}", self.id);
+            timeline.record(Kind::Warning, &self.id, format!("{}: {new}", self.id));
         }
     }
 }

@@ -11,9 +11,10 @@ use jstorm_common::cluster::{
 };
 use jstorm_common::conf::Conf;
 use jstorm_common::launch::{RUNTIME_KEY, Runtime};
+use jstorm_http::timeline::Kind;
 use jstorm_thrift::Exception;
 use jstorm_thrift::types::StormTopology;
-use log::{info, warn};
+use log::warn;
 use tokio::time::sleep;
 
 use super::assign::{self, Plan};
@@ -319,7 +320,7 @@ impl Leader {
         }
         self.topologies.lock().insert(new.id.clone(), topology.clone());
         self.spawn_driver(topology);
-        info!("started {}", new.id);
+        self.data.timeline.record(Kind::Submitted, &new.id, format!("started {}", new.id));
         Ok(())
     }
 

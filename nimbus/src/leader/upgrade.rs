@@ -13,7 +13,7 @@ use jstorm_common::cluster::{
     ErrorKind, GrayUpgrade, Status, TaskError, WorkerSlot, now_ms, now_secs,
 };
 use jstorm_common::conf::Conf;
-use log::info;
+use jstorm_http::timeline::Kind;
 
 use super::Leader;
 use super::driver::Next;
@@ -238,7 +238,11 @@ impl Leader {
             Some(_) => Vec::new(),
         };
         for worker in &batch {
-            info!("{id}: upgrading the worker on {worker}");
+            self.data.timeline.record(
+                Kind::Status,
+                id,
+                format!("{id}: upgrading the worker on {worker}"),
+            );
             self.cluster.add_upgrade_worker(id, Upgrading, worker).await?;
         }
         if upgrade.proceed {
@@ -285,7 +289,8 @@ impl Leader {
                 .map(address)
                 .collect();
             for worker in upgraded.iter().chain(&restarted).collect::<BTreeSet<_>>() {
-                info!("{id}: rolling back the worker on {worker}");
+                let text = format!("{id}: rolling back the worker on {worker}");
+                self.data.timeline.record(Kind::Status, id, text);
                 self.cluster.add_upgrade_worker(id, Upgrading, worker).await?;
             }
         }

@@ -1,6 +1,7 @@
 //! The cluster, its supervisors and its topologies, as Thrift clients see them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -17,6 +18,11 @@ use crate::errors::no_supervisor;
 use crate::topology::tasks::{by_component, master};
 
 impl Leader {
+    /// By id.
+    pub async fn alive_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
+        self.supervisors.alive().await
+    }
+
     pub async fn cluster_summary(&self) -> Result<ClusterSummary> {
         let running = self.topologies();
         let summaries = try_join_all(

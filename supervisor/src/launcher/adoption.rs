@@ -16,7 +16,7 @@ use nix::unistd::{Pid, getpgid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::java_worker::WORKER_CLASS;
-use super::{Adopted, Exit, RunningWorker};
+use super::{Adopted, Exit, ProcessLauncher, RunningWorker};
 
 /// Stock's wrapper, which lists itself among the worker's pids and shows the same arguments.
 const LAUNCHER_CLASS: &str = "com.alibaba.jstorm.utils.ProcessLauncher";
@@ -31,27 +31,44 @@ fn record(directory: &WorkerDir) -> PathBuf {
     directory.path().join("launched.pid")
 }
 
-pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
+impl ProcessLauncher {
+    /// Those of a worker that runs as a process, whoever started it.
+    pub(crate) fn pid_and_port(worker_id: &str, directory: &WorkerDir) -> Option<(u32, u16)> {
+        let (pid, arguments) = find(worker_id, directory)?;
+        let (_, _, port) = identify(directory, &arguments);
+        Some((pid.as_raw().cast_unsigned(), port))
+    }
+}
+
+fn find(worker_id: &str, directory: &WorkerDir) -> Option<(Pid, Vec<OsString>)> {
     let recorded = fs::read_to_string(record(directory)).ok().and_then(|pid| pid.parse().ok());
     let listed = files::numbers::<u32>(&directory.pids()).unwrap_or_default();
-    let found = recorded.into_iter().chain(listed).find_map(|pid| {
+    recorded.into_iter().chain(listed).find_map(|pid| {
         let (process, arguments) = processes_of(worker_id, Some(pid)).pop()?;
         // Multilang children list themselves too, and inherit the worker's environment.
         let is_worker = Some(pid) == recorded || leads_group(process) || is_stock_jvm(&arguments);
         is_worker.then_some((process, arguments))
-    });
-    let Some((pid, arguments)) = found else {
+    })
+}
+
+/// The worker's topology, supervisor and port.
+fn identify(directory: &WorkerDir, arguments: &[OsString]) -> (String, Option<String>, u16) {
+    match Launch::read(&directory.launch_file()) {
+        Ok(launch) => (launch.topology_id, Some(launch.supervisor_id), launch.port),
+        // A worker that cannot be told matches no assignment, and is stopped.
+        Err(_) => {
+            stock_arguments(arguments).or_else(|| last_heartbeat(directory)).unwrap_or_default()
+        }
+    }
+}
+
+pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
+    let Some((pid, arguments)) = find(worker_id, directory) else {
         // The worker died unwatched, and its children may not have.
         signal_all(worker_id, Signal::SIGKILL);
         return None;
     };
-    let (topology_id, supervisor_id, port) = match Launch::read(&directory.launch_file()) {
-        Ok(launch) => (launch.topology_id, Some(launch.supervisor_id), launch.port),
-        // A worker that cannot be told matches no assignment, and is stopped.
-        Err(_) => {
-            stock_arguments(&arguments).or_else(|| last_heartbeat(directory)).unwrap_or_default()
-        }
-    };
+    let (topology_id, supervisor_id, port) = identify(directory, &arguments);
     let leads_group = leads_group(pid);
     let worker = Box::new(Orphan { worker_id: worker_id.to_owned(), pid, leads_group });
     Some(Adopted { supervisor_id, topology_id, port, worker })
