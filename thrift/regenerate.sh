@@ -12,5 +12,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 sed '/regenerate.sh stops at this line/,$d' storm.thrift >"$work/types.thrift"
 "$compiler" --gen rs -out "$work" "$work/types.thrift"
-# The compiler would allocate each list from the length that the sender claims.
-sed 's/Vec::with_capacity(list_ident.size as usize)/Vec::new()/' "$work/types.rs" >src/types.rs
+# The compiler's readers allocate each list from the length that the sender claims, and panic on a
+# union whose only field they do not know.
+unknown='thrift::new_protocol_error(ProtocolErrorKind::InvalidData, "a union is of an unknown kind")'
+sed -e 's/Vec::with_capacity(list_ident.size as usize)/Vec::new()/' \
+    -e "s/Ok(ret.expect(.*/ret.ok_or_else(|| $unknown)/" "$work/types.rs" >src/types.rs
