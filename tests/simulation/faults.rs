@@ -1,0 +1,123 @@
+//! What goes wrong. Each fault mends itself in the end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::daemons::{self, NIMBUSES, SUPERVISORS};
+use crate::operator::TRUTH;
+use crate::workers;
+use crate::world::kernel::{self, Process};
+use crate::world::network::Trouble;
+use crate::world::store::{self, TRAP, Trap};
+use crate::world::{Host, dice, pick};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// The host's daemon is killed, and started again later.
+    Crash(Host),
+    Stop(Host),
+    Freeze(Host),
+    /// Every process of the host is killed, and the host does not answer.
+    PowerCut(Host),
+    Expire(Host),
+    KillWorker,
+    FreezeWorker,
+    Network(Trouble),
+    StepClock(Host, i64),
+    /// The leader is killed at one of its next writes.
+    CrashAtWrite,
+}
+
+impl Fault {
+    pub async fn random() -> Fault {
+        let leader = TRUTH.leader().await.unwrap().map(|address| Host::of(&address));
+        let (nimbus, supervisor) = (pick(&NIMBUSES), pick(&SUPERVISORS));
+        let [host, other] = [(); 2].map(|()| pick(&[leader.unwrap_or(nimbus), nimbus, supervisor]));
+        let (delay_ms, step_ms) = (pick(&[20, 200, 2000]), pick(&[-3_600_000, -5000, 5000, 3_600_000]));
+        pick(&[
+            Fault::Crash(host),
+            Fault::Crash(host),
+            Fault::Stop(host),
+            Fault::Freeze(host),
+            Fault::PowerCut(host),
+            Fault::Expire(host),
+            Fault::KillWorker,
+            Fault::FreezeWorker,
+            Fault::Network(Trouble::Cut(host, other)),
+            Fault::Network(Trouble::Cut(host, Host::ZOOKEEPER)),
+            Fault::Network(Trouble::Isolated(host)),
+            Fault::Network(Trouble::Isolated(Host::ZOOKEEPER)),
+            Fault::Network(Trouble::Slow(host, delay_ms)),
+            Fault::StepClock(host, step_ms),
+            Fault::CrashAtWrite,
+            Fault::CrashAtWrite,
+        ])
+    }
+
+    pub async fn last(self, length: Duration) {
+        log::info!("FAULT: {self:?} for {length:?}");
+        let worker = Some(workers::alive()).filter(|all| !all.is_empty()).map(|all| pick(&all).1);
+        match (self, worker) {
+            (Fault::Crash(host), _) => {
+                daemons::on(host).process.ended.cancel();
+                start_after(host, length).await;
+            }
+            (Fault::Stop(host), _) => {
+                let daemon = daemons::on(host);
+                daemon.stop.cancel();
+                daemon.process.ended.cancelled().await;
+                start_after(host, length).await;
+            }
+            (Fault::Freeze(host), _) => freeze(&daemons::on(host).process, length).await,
+            (Fault::PowerCut(host), _) => {
+                let _silent = Trouble::Isolated(host).begin();
+                let workers = workers::alive().into_iter().map(|(_, process)| process);
+                for process in workers.chain([daemons::on(host).process]).filter(|it| it.host == host) {
+                    process.ended.cancel();
+                }
+                start_after(host, length).await;
+            }
+            (Fault::Expire(host), _) => store::expire_sessions_of(&daemons::on(host).process),
+            (Fault::KillWorker, Some(worker)) => worker.ended.cancel(),
+            (Fault::FreezeWorker, Some(worker)) => freeze(&worker, length).await,
+            (Fault::KillWorker | Fault::FreezeWorker, None) => {}
+            (Fault::Network(trouble), _) => {
+                let _troubled = trouble.begin();
+                sleep(length).await;
+            }
+            (Fault::StepClock(host, step_ms), _) => {
+                kernel::set_clock(host, step_ms);
+                sleep(length).await;
+                kernel::set_clock(host, 0);
+            }
+            (Fault::CrashAtWrite, _) => {
+                let (victim, crashed) = tokio::sync::oneshot::channel();
+                let spring = Box::new(|leader: Arc<Process>| {
+                    leader.ended.cancel();
+                    let _ = victim.send(leader.host);
+                });
+                let (writes_to_pass, lands) = dice(|it| (it.usize(..25), it.bool()));
+                *TRAP.lock() = Some(Trap { writes_to_pass, lands, spring });
+                sleep(length).await;
+                *TRAP.lock() = None;
+                if let Ok(host) = crashed.await {
+                    daemons::start(host);
+                }
+            }
+        }
+        log::info!("MENDED: {self:?}");
+    }
+}
+
+async fn start_after(host: Host, length: Duration) {
+    sleep(length).await;
+    daemons::start(host);
+}
+
+async fn freeze(process: &Process, length: Duration) {
+    process.set_frozen(true);
+    sleep(length).await;
+    process.set_frozen(false);
+}
