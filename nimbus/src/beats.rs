@@ -10,11 +10,17 @@ use jstorm_thrift::types::TaskHeartbeat;
 
 /// For this long after a move, a beat may still be from the task's old worker.
 const HANDOVER: Duration = Duration::from_secs(10);
+/// Workers that run have found a new leader after this long.
+const FIRST_REPORT: Duration = Duration::from_secs(10);
 /// Uptimes are whole seconds.
 const ROUNDING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Beats(HashMap<TaskId, Task>);
+pub struct Beats {
+    tasks: HashMap<TaskId, Task>,
+    /// Restarts are counted from a moment in this leader's term.
+    counts_restarts: bool,
+}
 
 struct Task {
     /// The last beat, or else when we began to expect one.
@@ -39,17 +45,17 @@ impl Beats {
     /// Expects beats from exactly these tasks.
     pub fn track(&mut self, tasks: impl Iterator<Item = TaskId>, now: Instant) {
         let unheard = || Task { heard: now, beat: None, moved: None, restarted: false };
-        self.0 = tasks.map(|id| (id, self.0.remove(&id).unwrap_or_else(unheard))).collect();
+        self.tasks = tasks.map(|id| (id, self.tasks.remove(&id).unwrap_or_else(unheard))).collect();
     }
 
     pub fn moved(&mut self, id: TaskId, now: Instant) {
-        self.0.insert(id, Task { heard: now, beat: None, moved: Some(now), restarted: false });
+        self.tasks.insert(id, Task { heard: now, beat: None, moved: Some(now), restarted: true });
     }
 
     /// A report covers only some of the tasks.
     pub fn record(&mut self, beats: BTreeMap<TaskId, TaskHeartbeat>, now: Instant) {
         for (id, beat) in beats {
-            let Some(task) = self.0.get_mut(&id) else { continue };
+            let Some(task) = self.tasks.get_mut(&id) else { continue };
             let since_move = task.moved.map(|moved| now.saturating_duration_since(moved));
             let from_old_worker = since_move
                 .is_some_and(|since| since < HANDOVER && uptime(&beat) > since + ROUNDING);
@@ -61,24 +67,40 @@ impl Beats {
     }
 
     pub fn last(&self, id: TaskId) -> Option<&TaskHeartbeat> {
-        self.0.get(&id)?.beat.as_ref()
+        self.tasks.get(&id)?.beat.as_ref()
     }
 
     pub fn all_heard_since(&self, time: Instant) -> bool {
-        self.0.values().all(|task| task.beat.is_some() && task.heard > time)
+        self.tasks.values().all(|task| task.beat.is_some() && task.heard > time)
     }
 
-    /// Whether the worker has started again since [`Self::forget_restarts`].
+    /// Whether any task of the worker has reported from its present slot.
+    pub fn has_heard(&self, worker: &WorkerSlot) -> bool {
+        worker.tasks.iter().any(|id| self.last(*id).is_some())
+    }
+
+    /// Whether the worker may have started again since [`Self::forget_restarts`]. If that was
+    /// called under an earlier leader, any that runs may have.
     pub fn has_restarted(&self, worker: &WorkerSlot) -> bool {
-        worker.tasks.iter().filter_map(|id| self.0.get(id)).any(|task| task.restarted)
+        if !self.counts_restarts {
+            return self.has_heard(worker);
+        }
+        worker.tasks.iter().filter_map(|id| self.tasks.get(id)).any(|task| task.restarted)
+    }
+
+    /// Whether [`Self::has_restarted`] still waits for the first reports to a new leader.
+    pub fn awaits_restarts(&self, now: Instant) -> bool {
+        let is_due = |task: &Task| task.beat.is_none() && now < task.heard + FIRST_REPORT;
+        !self.counts_restarts && self.tasks.values().any(is_due)
     }
 
     pub fn forget_restarts(&mut self) {
-        self.0.values_mut().for_each(|task| task.restarted = false);
+        self.counts_restarts = true;
+        self.tasks.values_mut().for_each(|task| task.restarted = false);
     }
 
     pub fn is_task_dead(&self, id: TaskId, timeouts: &Timeouts, now: Instant) -> bool {
-        let Some(task) = self.0.get(&id) else { return false };
+        let Some(task) = self.tasks.get(&id) else { return false };
         let limit = match task.beat {
             None => timeouts.launch,
             Some(_) if timeouts.relay == Some(id) => timeouts.task / 2,
@@ -88,8 +110,8 @@ impl Beats {
     }
 
     fn silence(&self, id: TaskId, timeouts: &Timeouts, now: Instant) -> Duration {
-        let silence = self.0.get(&id).map_or(Duration::MAX, |task| task.silence(timeouts, now));
-        match timeouts.relay.filter(|relay| *relay != id).and_then(|relay| self.0.get(&relay)) {
+        let silence = self.tasks.get(&id).map_or(Duration::MAX, |task| task.silence(timeouts, now));
+        match timeouts.relay.filter(|relay| *relay != id).and_then(|relay| self.tasks.get(&relay)) {
             // A task is silent for only as long as the relay was up to pass its beats on.
             Some(relay) => {
                 let relayed = silence.saturating_sub(relay.silence(timeouts, now));
@@ -207,6 +229,22 @@ mod tests {
         assert!(it.dead(911, false).is_empty());
         it.beat(1040, 1, 135);
         assert_eq!(it.dead(1041, false), [2]);
+    }
+
+    #[test]
+    fn restarts_and_moves_are_remembered_and_a_new_leader_suspects_every_worker() {
+        let mut it = Clocked::new(None);
+        let restarted =
+            |it: &Clocked| [1, 2].map(|task| it.beats.has_restarted(&worker("a", 1, &[task])));
+        it.beat(1, 1, 500);
+        assert!(it.beats.awaits_restarts(it.at(1)) && !it.beats.awaits_restarts(it.at(11)));
+        it.beat(2, 2, 500);
+        assert_eq!((restarted(&it), it.beats.awaits_restarts(it.at(2))), ([true, true], false));
+        it.beats.forget_restarts();
+        it.beat(3, 1, 0);
+        assert_eq!(restarted(&it), [true, false]);
+        it.beats.moved(2, it.at(4));
+        assert_eq!(restarted(&it), [true, true]);
     }
 
     #[test]

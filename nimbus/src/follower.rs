@@ -10,7 +10,7 @@ use log::{info, warn};
 use tokio::time::{sleep, timeout};
 
 use crate::data::NimbusData;
-use crate::leader::Leader;
+use crate::leader::{Leader, Lookout};
 
 /// How often a follower refreshes its uptime and its count of missing blobs, as stock's does.
 const REFRESH_PERIOD: Duration = Duration::from_secs(5);
@@ -26,11 +26,18 @@ pub struct Election {
     /// The leader that was last logged.
     followed: Option<String>,
     vacant_since: Option<Instant>,
+    lookout: Lookout,
 }
 
 impl Election {
     pub fn new(data: Arc<NimbusData>) -> Self {
-        Self { data, term: None, followed: None, vacant_since: None }
+        Self {
+            lookout: Lookout::start(data.clone()),
+            data,
+            term: None,
+            followed: None,
+            vacant_since: None,
+        }
     }
 
     /// Never returns. After cancelling it, call [`Self::leave`].
@@ -106,7 +113,11 @@ impl Election {
     }
 
     async fn take_over(&mut self, leadership: Leadership) -> Result<()> {
-        let leader = Leader::new(self.data.clone(), leadership.cluster().clone());
+        let leader = Leader::new(
+            self.data.clone(),
+            leadership.cluster().clone(),
+            self.lookout.predecessor(),
+        );
         (self.term, self.followed, self.vacant_since) =
             (Some((leadership, leader.clone())), None, None);
         self.data.cluster.unregister_follower(&self.data.address).await?;

@@ -13,7 +13,7 @@ const ABANDONED_TIMEOUT_RANGE: (Duration, Duration) =
     (Duration::from_secs(6), Duration::from_secs(15));
 /// A pass reads only memory, so there is no reason to let a lost host wait for a slow one.
 const MONITOR_PERIOD_RANGE: (Duration, Duration) =
-    (Duration::from_millis(100), Duration::from_secs(2));
+    (Duration::from_millis(100), Duration::from_secs(1));
 const PERIOD_MIN: Duration = Duration::from_secs(1);
 
 pub struct Settings {

@@ -72,6 +72,11 @@ impl ClusterState {
         Ok(supervisors)
     }
 
+    /// Watches the list of ids.
+    pub fn watch_supervisors(&self) -> Watch {
+        self.store.watch_children(SUPERVISORS)
+    }
+
     pub fn watch_supervisor(&self, id: &str) -> Watch {
         self.watch_child(SUPERVISORS, id)
     }

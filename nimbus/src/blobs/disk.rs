@@ -6,22 +6,27 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jstorm_common::java_hash;
+use jstorm_common::cluster::blob_key;
+use jstorm_common::conf::Conf;
+use jstorm_common::local::files::read_java;
+use jstorm_common::{jar, java_hash};
 use jstorm_thrift::codec;
-use jstorm_thrift::types::{ReadableBlobMeta, SettableBlobMeta};
+use jstorm_thrift::types::{ReadableBlobMeta, SettableBlobMeta, StormTopology};
+use log::warn;
 use parking_lot::Mutex;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::keys;
 use crate::files::blocking;
 
 const BUCKETS: u32 = 1024;
 const DATA: &str = "data_";
 const META: &str = "meta_";
-/// Ours, beside `data`: its sequence number and file time. Stock ignores it, and if stock replaces
-/// the data the time no longer matches.
+/// Ours, beside `data`: its sequence number, file time and size. Stock ignores it, and if stock
+/// replaces the data the time no longer matches.
 const SEQUENCE_FILE: &str = "sequence";
 
 pub enum Source {
@@ -29,6 +34,13 @@ pub enum Source {
     Copy(PathBuf),
     /// A file that the store may take away.
     Move(PathBuf),
+}
+
+struct Note {
+    sequence: i32,
+    version: i64,
+    /// Zero in a note that has no size.
+    bytes: u64,
 }
 
 pub struct Disk {
@@ -49,11 +61,26 @@ impl Disk {
                 let name = entry?.file_name();
                 let key = name.to_str().and_then(|name| name.strip_prefix(DATA));
                 if let Some(key) = key.filter(|key| disk.data_path(key).is_file()) {
-                    disk.held.lock().insert(key.to_owned(), disk.read_sequence(key));
+                    disk.take_stock_of(key);
                 }
             }
         }
         Ok(disk)
+    }
+
+    /// A copy that was cut short is not held, so it is fetched again and never served.
+    fn take_stock_of(&self, key: &str) {
+        let path = self.data_path(key);
+        let (Some(noted), Ok(file)) = (self.read_note(key), fs::metadata(&path)) else {
+            self.held.lock().insert(key.to_owned(), None);
+            return;
+        };
+        // Stock may have replaced it with something shorter.
+        if file.len() < noted.bytes && is_unusable(key, &path) {
+            return warn!("{} is truncated; another nimbus's copy is needed", path.display());
+        }
+        let sequence = (noted.version == version(&file)).then_some(noted.sequence);
+        self.held.lock().insert(key.to_owned(), sequence);
     }
 
     pub fn keys(&self) -> Vec<String> {
@@ -79,7 +106,11 @@ impl Disk {
     }
 
     pub fn meta(&self, key: &str) -> Result<ReadableBlobMeta> {
-        let settable = codec::from_binary(&fs::read(self.folder(META, key).join("data"))?)?;
+        let path = self.folder(META, key).join("data");
+        // The code is of use without it.
+        let settable = codec::from_binary(&fs::read(&path)?)
+            .inspect_err(|error| warn!("ignoring {}: {error}", path.display()))
+            .unwrap_or_default();
         Ok(ReadableBlobMeta { settable, version: version(&fs::metadata(self.data_path(key))?) })
     }
 
@@ -123,8 +154,9 @@ impl Disk {
     }
 
     pub fn set_sequence(&self, key: &str, sequence: i32) -> io::Result<()> {
-        let version = version(&fs::metadata(self.data_path(key))?);
-        fs::write(self.folder(DATA, key).join(SEQUENCE_FILE), format!("{sequence} {version}\n"))?;
+        let file = fs::metadata(self.data_path(key))?;
+        let note = format!("{sequence} {} {}\n", version(&file), file.len());
+        fs::write(self.folder(DATA, key).join(SEQUENCE_FILE), note)?;
         self.held.lock().insert(key.to_owned(), Some(sequence));
         Ok(())
     }
@@ -147,11 +179,11 @@ impl Disk {
         Ok(staged.persist(folder.join("data"))?)
     }
 
-    fn read_sequence(&self, key: &str) -> Option<i32> {
+    fn read_note(&self, key: &str) -> Option<Note> {
         let text = fs::read_to_string(self.folder(DATA, key).join(SEQUENCE_FILE)).ok()?;
-        let (sequence, written_for) = text.trim().split_once(' ')?;
-        let current = version(&fs::metadata(self.data_path(key)).ok()?);
-        (written_for.parse() == Ok(current)).then(|| sequence.parse().ok())?
+        let mut words = text.split_whitespace();
+        let (sequence, version) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        Some(Note { sequence, version, bytes: words.next().map_or(Ok(0), str::parse).ok()? })
     }
 
     fn folder(&self, kind: &str, key: &str) -> PathBuf {
@@ -161,6 +193,18 @@ impl Disk {
 
     fn staging(&self) -> PathBuf {
         self.root.join("staging")
+    }
+}
+
+/// What a user's own blob should hold is not known, so it counts as usable.
+fn is_unusable(key: &str, path: &Path) -> bool {
+    let Some(&id) = keys::owners(key).first() else { return false };
+    if key.starts_with(&blob_key::conf(id)) {
+        read_java::<Conf>(path).is_err()
+    } else if key.starts_with(&blob_key::code(id)) {
+        read_java::<StormTopology>(path).is_err()
+    } else {
+        jar::open(path).is_err()
     }
 }
 

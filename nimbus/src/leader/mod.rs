@@ -10,6 +10,7 @@ mod driver;
 mod host_names;
 mod hosts;
 mod lifecycle;
+mod lookout;
 mod monitor;
 mod protection;
 mod rebalance;
@@ -32,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::assign::Claim;
+pub use self::lookout::{Lookout, Predecessor};
 pub use self::running::Running;
 pub use self::submit::Submission;
 use self::supervisors::Supervisors;
@@ -57,6 +59,7 @@ pub struct Leader {
     last_blacklist: Mutex<Option<Vec<String>>>,
     /// Workers are not blamed for silence before this.
     listening_since: Mutex<Instant>,
+    predecessor: Mutex<Option<Predecessor>>,
     sweep_wanted: Notify,
     term: CancellationToken,
     work: TaskTracker,
@@ -83,10 +86,15 @@ impl Drop for Held {
 }
 
 impl Leader {
-    pub fn new(data: Arc<NimbusData>, fenced: ClusterState) -> Arc<Self> {
+    pub fn new(
+        data: Arc<NimbusData>,
+        fenced: ClusterState,
+        predecessor: Option<Predecessor>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             supervisors: Supervisors::new(fenced.clone(), data.settings.supervisor_timeout),
             listening_since: Mutex::new(Instant::now() + data.settings.abandoned_timeout),
+            predecessor: Mutex::new(predecessor),
             data,
             cluster: fenced,
             metrics: Metrics::default(),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use jstorm_common::cluster::{ErrorKind, Status, TaskError};
+use jstorm_common::cluster::{ErrorKind, Status, TaskError, WorkerSlot};
 use jstorm_common::launch::Runtime;
+use jstorm_http::timeline::{About, Kind};
 use jstorm_thrift::types::TopologyTaskHbInfo;
-use log::{debug, warn};
-use tokio::time::sleep;
+use log::debug;
+use tokio::time::{sleep, timeout};
 
 use super::Leader;
 use super::running::{Running, State};
@@ -19,6 +20,8 @@ use crate::topology::tasks;
 
 /// A pass this much overdue means that nimbus itself was stopped, and heard nothing.
 const STALL: Duration = Duration::from_secs(3);
+/// Keeps a whole cluster that registers from causing a pass for each host.
+const PAUSE_MIN: Duration = Duration::from_millis(100);
 const STOCK_BEATS_MISSED: u32 = 3;
 
 impl Leader {
@@ -44,9 +47,14 @@ impl Leader {
     pub(super) async fn monitor(self: Arc<Self>) {
         let settings = &self.data.settings;
         let mut connection = self.cluster.watch_connection();
+        let mut registrations = self.cluster.watch_supervisors();
         loop {
             let due = Instant::now() + settings.monitor_period;
-            sleep(settings.monitor_period).await;
+            // A lost host's workers are overdue by the time that its node goes.
+            let _ = tokio::join!(
+                timeout(settings.monitor_period, registrations.changed()),
+                sleep(PAUSE_MIN)
+            );
             let supervisors = self
                 .supervisors
                 .alive()
@@ -63,7 +71,10 @@ impl Leader {
                     }
                 }
                 // Supervisors have to register again, and workers to find us.
-                _ => *self.listening_since.lock() = Instant::now() + settings.abandoned_timeout,
+                _ => {
+                    *self.listening_since.lock() = Instant::now() + settings.abandoned_timeout;
+                    *self.predecessor.lock() = None;
+                }
             }
         }
     }
@@ -95,9 +106,22 @@ impl Leader {
             (&state.assignment.workers, topology.beats.lock(), Instant::now());
         let is_dead = |index: &usize| {
             let worker = &workers[*index];
-            beats.is_worker_dead(worker, !supervisors.contains_key(&worker.node_id), &timeouts, now)
+            let mut abandoned = !supervisors.contains_key(&worker.node_id);
+            if abandoned && !beats.has_heard(worker) {
+                if timeouts.relay.is_none() && self.went_with_predecessor(worker, &timeouts) {
+                    return true;
+                }
+                // It was silent before, as one that is slow to start is.
+                abandoned = !self.supervisors.has_left_within(&worker.node_id, timeouts.abandoned);
+            }
+            beats.is_worker_dead(worker, abandoned, &timeouts, now)
         };
         (0..workers.len()).filter(is_dead).collect()
+    }
+
+    fn went_with_predecessor(&self, worker: &WorkerSlot, timeouts: &Timeouts) -> bool {
+        let predecessor = self.predecessor.lock();
+        predecessor.iter().any(|it| it.has_vanished_from(&worker.hostname, timeouts.abandoned))
     }
 
     /// Only those that the monitor has seen too, since a driver may be the first to wake after a stall.
@@ -116,16 +140,22 @@ impl Leader {
         if dead.is_empty() {
             return Ok(());
         }
-        let before = topology.state().assignment;
+        let (before, supervisors) = (topology.state().assignment, self.supervisors.alive().await?);
         let moved = self.relocate(topology, &dead).await?;
         let after = topology.state().assignment;
         for &index in &moved {
             let (old, new) = (&before.workers[index], &after.workers[index]);
+            let cause = if supervisors.contains_key(&old.node_id) {
+                "its supervisor did not bring it back"
+            } else {
+                "its supervisor is gone too"
+            };
             let message = format!(
-                "the worker on {}:{} stopped reporting and was moved to {}:{}",
+                "the worker on {}:{} stopped reporting and was moved to {}:{}, because {cause}",
                 old.hostname, old.port, new.hostname, new.port
             );
-            warn!("{}: {message}", topology.id);
+            let about = About::worker(&topology.id, &old.node_id, old.port);
+            self.data.timeline.record(Kind::Moved, about, message.clone());
             if let Some(task) = old.tasks.first() {
                 self.cluster
                     .report_task_error(

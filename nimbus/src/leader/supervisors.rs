@@ -12,11 +12,14 @@ use log::warn;
 use tokio::sync::Mutex;
 
 const READS_AT_ONCE: usize = 64;
+const DEPARTURES_KEPT_FOR: Duration = Duration::from_secs(600);
 
 pub struct Supervisors {
     cluster: ClusterState,
     timeout: Duration,
     known: Mutex<BTreeMap<String, Entry>>,
+    /// When each that has lately gone was last seen.
+    departures: parking_lot::Mutex<BTreeMap<String, Instant>>,
 }
 
 struct Entry {
@@ -36,13 +39,25 @@ pub struct Supervisor {
 
 impl Supervisors {
     pub fn new(cluster: ClusterState, timeout: Duration) -> Self {
-        Self { cluster, timeout, known: Mutex::default() }
+        Self { cluster, timeout, known: Mutex::default(), departures: Default::default() }
+    }
+
+    /// Whether its node went so recently that it may only be restarting.
+    pub fn has_left_within(&self, id: &str, time: Duration) -> bool {
+        self.departures.lock().get(id).is_some_and(|left| left.elapsed() < time)
+    }
+
+    fn note_departures<'a>(&self, ids: impl Iterator<Item = &'a String>) {
+        let mut departures = self.departures.lock();
+        departures.retain(|_, left| left.elapsed() < DEPARTURES_KEPT_FOR);
+        departures.extend(ids.map(|id| (id.clone(), Instant::now())));
     }
 
     /// Those that are registered and still beat, by id.
     pub async fn alive(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
         let mut known = self.known.lock().await;
         let ids = self.cluster.supervisor_ids().await?;
+        self.note_departures(known.keys().filter(|id| ids.binary_search(id).is_err()));
         let unread = |id: &str| Entry {
             watch: self.cluster.watch_supervisor(id),
             stale: true,

@@ -271,6 +271,9 @@ impl Leader {
     /// to be told.
     async fn advance_back(&self, topology: &Running, mut upgrade: GrayUpgrade) -> Result<Next> {
         let id = &topology.id;
+        if topology.is_native() && topology.beats.lock().awaits_restarts(Instant::now()) {
+            return Ok(Some(BEAT_POLL));
+        }
         if !upgrade.rollback {
             self.restore_blobs(id).await?;
             upgrade.proceed = true;

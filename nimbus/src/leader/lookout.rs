@@ -1,0 +1,89 @@
+//! A standby asks after the leader, and so knows for how long it has been gone when it succeeds it.
+//!
+//! Workers report only to the leader. Without this, those that were lost with the leader's host
+//! would get their whole timeout again.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jstorm_thrift::NimbusClient;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::data::NimbusData;
+
+const PERIOD: Duration = Duration::from_secs(1);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// A worker reports as soon as it learns of a new leader.
+const REPORT_TIME: Duration = Duration::from_secs(3);
+
+pub struct Lookout {
+    /// The leader's address, and for how long it has not answered.
+    silence: Arc<Mutex<Option<(String, Duration)>>>,
+    _asking: AbortOnDropHandle<()>,
+}
+
+/// The leader before this one, if it had stopped answering.
+pub struct Predecessor {
+    host: String,
+    silent_for: Duration,
+    succeeded: Instant,
+}
+
+impl Lookout {
+    pub fn start(data: Arc<NimbusData>) -> Self {
+        let silence = Arc::new(Mutex::default());
+        let asking = tokio::spawn(keep_asking(data, silence.clone()));
+        Self { silence, _asking: AbortOnDropHandle::new(asking) }
+    }
+
+    pub fn predecessor(&self) -> Option<Predecessor> {
+        let (address, silent_for) = self.silence.lock().take()?;
+        let host = address.rsplit_once(':')?.0.to_owned();
+        Some(Predecessor { host, silent_for, succeeded: Instant::now() })
+    }
+}
+
+impl Predecessor {
+    /// Whether it ran on `host` and has been silent for `limit`. This stops counting once the usual
+    /// rules have had time to judge, since the host may have come back.
+    pub fn has_vanished_from(&self, host: &str, limit: Duration) -> bool {
+        let term = self.succeeded.elapsed();
+        self.host == host
+            && (REPORT_TIME..limit * 2).contains(&term)
+            && self.silent_for + term > limit
+    }
+}
+
+async fn keep_asking(data: Arc<NimbusData>, silence: Arc<Mutex<Option<(String, Duration)>>>) {
+    let mut connection = data.cluster.watch_connection();
+    loop {
+        let began = Instant::now();
+        sleep(PERIOD).await;
+        if data.leader.borrow().is_some() {
+            continue;
+        }
+        let unanswered = match data.cluster.leader().await {
+            Ok(Some(leader)) if leader != data.address => {
+                (!answers(&leader, &data).await).then_some(leader)
+            }
+            // The place is free or ours, and what we know is about to be needed.
+            Ok(_) => continue,
+            Err(_) => None,
+        };
+        // If ZooKeeper was out of reach too, it may be we who were cut off.
+        let is_steady = !connection.take_change();
+        let mut silence = silence.lock();
+        *silence = unanswered.filter(|_| is_steady).map(|leader| {
+            let before = silence.take().filter(|(known, _)| *known == leader).unwrap_or_default().1;
+            (leader, before + began.elapsed().min(PERIOD + ANSWER_TIMEOUT))
+        });
+    }
+}
+
+async fn answers(leader: &str, data: &NimbusData) -> bool {
+    let asking =
+        async { NimbusClient::connect(leader, data.settings.thrift).await?.get_version().await };
+    matches!(timeout(ANSWER_TIMEOUT, asking).await, Ok(Ok(_)))
+}
