@@ -181,6 +181,45 @@ struct MetricSample {
   6: optional i64 beganMs
 }
 
+// How a task spends its time, and what waits for it.
+struct TaskLoad {
+  1: required i64 busyMicros
+  // Waiting for a receiver to have room.
+  2: required i64 blockedMicros
+  // Waiting at topology.max.spout.pending.
+  3: required i64 throttledMicros
+  4: required double queueFill
+  5: required double controlQueueFill
+  6: required i64 queuedTuples
+  // Only spouts have this.
+  7: optional i64 openTrees
+  // Latencies run from the last report, which keeps them short. A spout's process time is that of
+  // its trees.
+  8: optional Distribution executeNanos
+  9: optional Distribution processNanos
+  10: optional Distribution waitNanos
+}
+
+struct JvmLoad {
+  1: required i64 heapUsedBytes
+  2: required i64 heapMaxBytes
+  3: required i64 gcCount
+  4: required i64 fullGcCount
+  5: required i64 gcMs
+}
+
+struct ProcessLoad {
+  // The host's IP address, by which stock names a worker's rows.
+  1: required string address
+  2: required i64 incarnation
+  3: required i64 uptimeMs
+  4: required i64 cpuMs
+  5: required i64 residentBytes
+  6: required i64 sentBytes
+  7: required i64 receivedBytes
+  8: optional JvmLoad jvm
+}
+
 struct TaskSamples {
   1: required i32 taskId
   2: required string component
@@ -188,6 +227,7 @@ struct TaskSamples {
   3: required i64 incarnation
   4: required i64 uptimeMs
   5: required list<MetricSample> samples
+  6: optional TaskLoad load
 }
 
 struct WorkerReport {
@@ -195,6 +235,7 @@ struct WorkerReport {
   2: required string host
   3: required i32 port
   4: required list<TaskSamples> tasks
+  5: optional ProcessLoad process
 }
 
 // ---- Views of the cluster

@@ -6,6 +6,7 @@ pub mod jar;
 pub mod java_hash;
 pub mod java_home;
 pub mod java_serial;
+pub mod latencies;
 pub mod launch;
 pub mod local;
 pub mod logging;

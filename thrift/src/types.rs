@@ -2587,6 +2587,419 @@ impl TSerializable for MetricSample {
 }
 
 //
+// TaskLoad
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct TaskLoad {
+  pub busy_micros: i64,
+  pub blocked_micros: i64,
+  pub throttled_micros: i64,
+  pub queue_fill: OrderedFloat<f64>,
+  pub control_queue_fill: OrderedFloat<f64>,
+  pub queued_tuples: i64,
+  pub open_trees: Option<i64>,
+  pub execute_nanos: Option<Distribution>,
+  pub process_nanos: Option<Distribution>,
+  pub wait_nanos: Option<Distribution>,
+}
+
+impl TaskLoad {
+  pub fn new<F7, F8, F9, F10>(busy_micros: i64, blocked_micros: i64, throttled_micros: i64, queue_fill: OrderedFloat<f64>, control_queue_fill: OrderedFloat<f64>, queued_tuples: i64, open_trees: F7, execute_nanos: F8, process_nanos: F9, wait_nanos: F10) -> TaskLoad where F7: Into<Option<i64>>, F8: Into<Option<Distribution>>, F9: Into<Option<Distribution>>, F10: Into<Option<Distribution>> {
+    TaskLoad {
+      busy_micros,
+      blocked_micros,
+      throttled_micros,
+      queue_fill,
+      control_queue_fill,
+      queued_tuples,
+      open_trees: open_trees.into(),
+      execute_nanos: execute_nanos.into(),
+      process_nanos: process_nanos.into(),
+      wait_nanos: wait_nanos.into(),
+    }
+  }
+}
+
+impl TSerializable for TaskLoad {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<TaskLoad> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<i64> = None;
+    let mut f_2: Option<i64> = None;
+    let mut f_3: Option<i64> = None;
+    let mut f_4: Option<OrderedFloat<f64>> = None;
+    let mut f_5: Option<OrderedFloat<f64>> = None;
+    let mut f_6: Option<i64> = None;
+    let mut f_7: Option<i64> = None;
+    let mut f_8: Option<Distribution> = None;
+    let mut f_9: Option<Distribution> = None;
+    let mut f_10: Option<Distribution> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_i64()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_i64()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = OrderedFloat::from(i_prot.read_double()?);
+          f_4 = Some(val);
+        },
+        5 => {
+          let val = OrderedFloat::from(i_prot.read_double()?);
+          f_5 = Some(val);
+        },
+        6 => {
+          let val = i_prot.read_i64()?;
+          f_6 = Some(val);
+        },
+        7 => {
+          let val = i_prot.read_i64()?;
+          f_7 = Some(val);
+        },
+        8 => {
+          let val = Distribution::read_from_in_protocol(i_prot)?;
+          f_8 = Some(val);
+        },
+        9 => {
+          let val = Distribution::read_from_in_protocol(i_prot)?;
+          f_9 = Some(val);
+        },
+        10 => {
+          let val = Distribution::read_from_in_protocol(i_prot)?;
+          f_10 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("TaskLoad.busy_micros", &f_1)?;
+    verify_required_field_exists("TaskLoad.blocked_micros", &f_2)?;
+    verify_required_field_exists("TaskLoad.throttled_micros", &f_3)?;
+    verify_required_field_exists("TaskLoad.queue_fill", &f_4)?;
+    verify_required_field_exists("TaskLoad.control_queue_fill", &f_5)?;
+    verify_required_field_exists("TaskLoad.queued_tuples", &f_6)?;
+    let ret = TaskLoad {
+      busy_micros: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      blocked_micros: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      throttled_micros: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      queue_fill: f_4.expect("auto-generated code should have checked for presence of required fields"),
+      control_queue_fill: f_5.expect("auto-generated code should have checked for presence of required fields"),
+      queued_tuples: f_6.expect("auto-generated code should have checked for presence of required fields"),
+      open_trees: f_7,
+      execute_nanos: f_8,
+      process_nanos: f_9,
+      wait_nanos: f_10,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("TaskLoad");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("busyMicros", TType::I64, 1))?;
+    o_prot.write_i64(self.busy_micros)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("blockedMicros", TType::I64, 2))?;
+    o_prot.write_i64(self.blocked_micros)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("throttledMicros", TType::I64, 3))?;
+    o_prot.write_i64(self.throttled_micros)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("queueFill", TType::Double, 4))?;
+    o_prot.write_double(self.queue_fill.into())?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("controlQueueFill", TType::Double, 5))?;
+    o_prot.write_double(self.control_queue_fill.into())?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("queuedTuples", TType::I64, 6))?;
+    o_prot.write_i64(self.queued_tuples)?;
+    o_prot.write_field_end()?;
+    if let Some(fld_var) = self.open_trees {
+      o_prot.write_field_begin(&TFieldIdentifier::new("openTrees", TType::I64, 7))?;
+      o_prot.write_i64(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.execute_nanos {
+      o_prot.write_field_begin(&TFieldIdentifier::new("executeNanos", TType::Struct, 8))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.process_nanos {
+      o_prot.write_field_begin(&TFieldIdentifier::new("processNanos", TType::Struct, 9))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.wait_nanos {
+      o_prot.write_field_begin(&TFieldIdentifier::new("waitNanos", TType::Struct, 10))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// JvmLoad
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct JvmLoad {
+  pub heap_used_bytes: i64,
+  pub heap_max_bytes: i64,
+  pub gc_count: i64,
+  pub full_gc_count: i64,
+  pub gc_ms: i64,
+}
+
+impl JvmLoad {
+  pub fn new(heap_used_bytes: i64, heap_max_bytes: i64, gc_count: i64, full_gc_count: i64, gc_ms: i64) -> JvmLoad {
+    JvmLoad {
+      heap_used_bytes,
+      heap_max_bytes,
+      gc_count,
+      full_gc_count,
+      gc_ms,
+    }
+  }
+}
+
+impl TSerializable for JvmLoad {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<JvmLoad> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<i64> = None;
+    let mut f_2: Option<i64> = None;
+    let mut f_3: Option<i64> = None;
+    let mut f_4: Option<i64> = None;
+    let mut f_5: Option<i64> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_i64()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_i64()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_i64()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let val = i_prot.read_i64()?;
+          f_5 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("JvmLoad.heap_used_bytes", &f_1)?;
+    verify_required_field_exists("JvmLoad.heap_max_bytes", &f_2)?;
+    verify_required_field_exists("JvmLoad.gc_count", &f_3)?;
+    verify_required_field_exists("JvmLoad.full_gc_count", &f_4)?;
+    verify_required_field_exists("JvmLoad.gc_ms", &f_5)?;
+    let ret = JvmLoad {
+      heap_used_bytes: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      heap_max_bytes: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      gc_count: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      full_gc_count: f_4.expect("auto-generated code should have checked for presence of required fields"),
+      gc_ms: f_5.expect("auto-generated code should have checked for presence of required fields"),
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("JvmLoad");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("heapUsedBytes", TType::I64, 1))?;
+    o_prot.write_i64(self.heap_used_bytes)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("heapMaxBytes", TType::I64, 2))?;
+    o_prot.write_i64(self.heap_max_bytes)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("gcCount", TType::I64, 3))?;
+    o_prot.write_i64(self.gc_count)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("fullGcCount", TType::I64, 4))?;
+    o_prot.write_i64(self.full_gc_count)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("gcMs", TType::I64, 5))?;
+    o_prot.write_i64(self.gc_ms)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// ProcessLoad
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct ProcessLoad {
+  pub address: String,
+  pub incarnation: i64,
+  pub uptime_ms: i64,
+  pub cpu_ms: i64,
+  pub resident_bytes: i64,
+  pub sent_bytes: i64,
+  pub received_bytes: i64,
+  pub jvm: Option<JvmLoad>,
+}
+
+impl ProcessLoad {
+  pub fn new<F8>(address: String, incarnation: i64, uptime_ms: i64, cpu_ms: i64, resident_bytes: i64, sent_bytes: i64, received_bytes: i64, jvm: F8) -> ProcessLoad where F8: Into<Option<JvmLoad>> {
+    ProcessLoad {
+      address,
+      incarnation,
+      uptime_ms,
+      cpu_ms,
+      resident_bytes,
+      sent_bytes,
+      received_bytes,
+      jvm: jvm.into(),
+    }
+  }
+}
+
+impl TSerializable for ProcessLoad {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<ProcessLoad> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    let mut f_2: Option<i64> = None;
+    let mut f_3: Option<i64> = None;
+    let mut f_4: Option<i64> = None;
+    let mut f_5: Option<i64> = None;
+    let mut f_6: Option<i64> = None;
+    let mut f_7: Option<i64> = None;
+    let mut f_8: Option<JvmLoad> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_i64()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_i64()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let val = i_prot.read_i64()?;
+          f_5 = Some(val);
+        },
+        6 => {
+          let val = i_prot.read_i64()?;
+          f_6 = Some(val);
+        },
+        7 => {
+          let val = i_prot.read_i64()?;
+          f_7 = Some(val);
+        },
+        8 => {
+          let val = JvmLoad::read_from_in_protocol(i_prot)?;
+          f_8 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("ProcessLoad.address", &f_1)?;
+    verify_required_field_exists("ProcessLoad.incarnation", &f_2)?;
+    verify_required_field_exists("ProcessLoad.uptime_ms", &f_3)?;
+    verify_required_field_exists("ProcessLoad.cpu_ms", &f_4)?;
+    verify_required_field_exists("ProcessLoad.resident_bytes", &f_5)?;
+    verify_required_field_exists("ProcessLoad.sent_bytes", &f_6)?;
+    verify_required_field_exists("ProcessLoad.received_bytes", &f_7)?;
+    let ret = ProcessLoad {
+      address: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      incarnation: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      uptime_ms: f_3.expect("auto-generated code should have checked for presence of required fields"),
+      cpu_ms: f_4.expect("auto-generated code should have checked for presence of required fields"),
+      resident_bytes: f_5.expect("auto-generated code should have checked for presence of required fields"),
+      sent_bytes: f_6.expect("auto-generated code should have checked for presence of required fields"),
+      received_bytes: f_7.expect("auto-generated code should have checked for presence of required fields"),
+      jvm: f_8,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("ProcessLoad");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("address", TType::String, 1))?;
+    o_prot.write_string(&self.address)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("incarnation", TType::I64, 2))?;
+    o_prot.write_i64(self.incarnation)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("uptimeMs", TType::I64, 3))?;
+    o_prot.write_i64(self.uptime_ms)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("cpuMs", TType::I64, 4))?;
+    o_prot.write_i64(self.cpu_ms)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("residentBytes", TType::I64, 5))?;
+    o_prot.write_i64(self.resident_bytes)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("sentBytes", TType::I64, 6))?;
+    o_prot.write_i64(self.sent_bytes)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("receivedBytes", TType::I64, 7))?;
+    o_prot.write_i64(self.received_bytes)?;
+    o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.jvm {
+      o_prot.write_field_begin(&TFieldIdentifier::new("jvm", TType::Struct, 8))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
 // TaskSamples
 //
 
@@ -2597,16 +3010,18 @@ pub struct TaskSamples {
   pub incarnation: i64,
   pub uptime_ms: i64,
   pub samples: Vec<MetricSample>,
+  pub load: Option<TaskLoad>,
 }
 
 impl TaskSamples {
-  pub fn new(task_id: i32, component: String, incarnation: i64, uptime_ms: i64, samples: Vec<MetricSample>) -> TaskSamples {
+  pub fn new<F6>(task_id: i32, component: String, incarnation: i64, uptime_ms: i64, samples: Vec<MetricSample>, load: F6) -> TaskSamples where F6: Into<Option<TaskLoad>> {
     TaskSamples {
       task_id,
       component,
       incarnation,
       uptime_ms,
       samples,
+      load: load.into(),
     }
   }
 }
@@ -2619,6 +3034,7 @@ impl TSerializable for TaskSamples {
     let mut f_3: Option<i64> = None;
     let mut f_4: Option<i64> = None;
     let mut f_5: Option<Vec<MetricSample>> = None;
+    let mut f_6: Option<TaskLoad> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -2652,6 +3068,10 @@ impl TSerializable for TaskSamples {
           i_prot.read_list_end()?;
           f_5 = Some(val);
         },
+        6 => {
+          let val = TaskLoad::read_from_in_protocol(i_prot)?;
+          f_6 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -2670,6 +3090,7 @@ impl TSerializable for TaskSamples {
       incarnation: f_3.expect("auto-generated code should have checked for presence of required fields"),
       uptime_ms: f_4.expect("auto-generated code should have checked for presence of required fields"),
       samples: f_5.expect("auto-generated code should have checked for presence of required fields"),
+      load: f_6,
     };
     Ok(ret)
   }
@@ -2695,6 +3116,11 @@ impl TSerializable for TaskSamples {
     }
     o_prot.write_list_end()?;
     o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.load {
+      o_prot.write_field_begin(&TFieldIdentifier::new("load", TType::Struct, 6))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
     o_prot.write_field_stop()?;
     o_prot.write_struct_end()
   }
@@ -2710,15 +3136,17 @@ pub struct WorkerReport {
   pub host: String,
   pub port: i32,
   pub tasks: Vec<TaskSamples>,
+  pub process: Option<ProcessLoad>,
 }
 
 impl WorkerReport {
-  pub fn new(topology_id: String, host: String, port: i32, tasks: Vec<TaskSamples>) -> WorkerReport {
+  pub fn new<F5>(topology_id: String, host: String, port: i32, tasks: Vec<TaskSamples>, process: F5) -> WorkerReport where F5: Into<Option<ProcessLoad>> {
     WorkerReport {
       topology_id,
       host,
       port,
       tasks,
+      process: process.into(),
     }
   }
 }
@@ -2730,6 +3158,7 @@ impl TSerializable for WorkerReport {
     let mut f_2: Option<String> = None;
     let mut f_3: Option<i32> = None;
     let mut f_4: Option<Vec<TaskSamples>> = None;
+    let mut f_5: Option<ProcessLoad> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -2759,6 +3188,10 @@ impl TSerializable for WorkerReport {
           i_prot.read_list_end()?;
           f_4 = Some(val);
         },
+        5 => {
+          let val = ProcessLoad::read_from_in_protocol(i_prot)?;
+          f_5 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -2775,6 +3208,7 @@ impl TSerializable for WorkerReport {
       host: f_2.expect("auto-generated code should have checked for presence of required fields"),
       port: f_3.expect("auto-generated code should have checked for presence of required fields"),
       tasks: f_4.expect("auto-generated code should have checked for presence of required fields"),
+      process: f_5,
     };
     Ok(ret)
   }
@@ -2797,6 +3231,11 @@ impl TSerializable for WorkerReport {
     }
     o_prot.write_list_end()?;
     o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.process {
+      o_prot.write_field_begin(&TFieldIdentifier::new("process", TType::Struct, 5))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
     o_prot.write_field_stop()?;
     o_prot.write_struct_end()
   }

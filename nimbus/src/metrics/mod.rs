@@ -1,27 +1,37 @@
 //! The metrics of every topology, in the leader's memory.
 //!
 //! Native workers report cumulative samples, which become series ([`reported`]). Stock's workers
-//! upload finished rows ([`uploaded`]). Callers get both as stock's rows, and cannot tell which.
+//! upload finished rows ([`uploaded`]). Callers get both as stock's rows or as live [`figures`].
 
+mod bottleneck;
+mod figures;
+mod history;
+mod live;
+mod load_rows;
+mod loads;
 mod reported;
 mod rows;
 mod series;
+mod stock_live;
 #[cfg(test)]
 mod tests;
 mod uploaded;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jstorm_common::cluster::TaskId;
 use jstorm_thrift::types::{MetricInfo, TopologyMetric, WorkerReport};
 use parking_lot::Mutex;
 
+pub use self::figures::*;
+use self::history::Histories;
 use self::reported::Reported;
 pub use self::rows::Scope;
 use self::rows::{Rows, info, metric_id, name_part};
 use self::uploaded::{MINUTES_MAX, Uploaded, history_share};
 
-/// Room for about 25,000 series, whose rows still fit in one reply.
-const TOPOLOGY_BYTES_MAX: usize = 32 << 20;
+const TOPOLOGY_BYTES_MAX: usize = 128 << 20;
 const CLUSTER_BYTES_MAX: usize = 512 << 20;
 const NETTY_PAGE_ROWS: usize = 200;
 /// Stock's daemons upload their own metrics under these topology ids.
@@ -43,15 +53,25 @@ pub struct Metrics(Mutex<BTreeMap<String, Topology>>);
 struct Topology {
     reported: Option<Reported>,
     uploaded: Uploaded,
+    history: Histories,
     last_report_ms: i64,
     warned: bool,
+}
+
+/// How a topology's memory is shared out, in bytes.
+#[derive(Clone, Copy)]
+struct Room {
+    /// At most about 25,000 metrics, whose rows still fit in one reply.
+    named: usize,
+    loads: usize,
+    history: usize,
 }
 
 impl Metrics {
     /// Returns how many samples were left out for lack of room.
     pub fn report(&self, report: WorkerReport, now_ms: i64) -> usize {
-        let id = &report.topology_id;
-        self.change(id, |topology, bytes_max| {
+        let id = &report.topology_id.clone();
+        self.change(id, |topology, room| {
             let reported = topology.reported.get_or_insert_with(|| Reported::new(now_ms));
             let last_ms = std::mem::replace(&mut topology.last_report_ms, now_ms);
             if reported.minute(now_ms) > reported.minute(last_ms) {
@@ -60,17 +80,63 @@ impl Metrics {
                 if reported.minute(last_ms) > 0 {
                     topology.uploaded.add_minute(
                         reported.rows(id, Scope::Topology, last_ms, &|_| true),
-                        bytes_max,
+                        room.named,
                     );
                 }
             }
-            let room = bytes_max - history_share(bytes_max);
-            report.tasks.into_iter().map(|task| reported.record(task, room, now_ms)).sum()
+            let series_bytes_max = room.named - history_share(room.named);
+            let left_out = reported.record(report, series_bytes_max, room.loads, now_ms);
+            if topology.history.is_due(now_ms) {
+                topology.history.record(&reported.live(now_ms), room.history, now_ms);
+            }
+            left_out
         })
     }
 
     pub fn upload(&self, id: &str, upload: TopologyMetric, now_ms: i64) {
-        self.change(id, |topology, bytes_max| topology.uploaded.record(upload, bytes_max, now_ms));
+        self.change(id, |topology, room| {
+            let left_out = topology.uploaded.record(upload, room.named, now_ms);
+            if let Some(live) = topology.uploaded.live(now_ms) {
+                topology.history.record(&live, room.history, now_ms);
+            }
+            left_out
+        });
+    }
+
+    /// Nothing before the first report.
+    pub fn live(&self, id: &str, now_ms: i64) -> Option<Live> {
+        match self.0.lock().get(id)? {
+            Topology { reported: Some(reported), .. } => Some(reported.live(now_ms)),
+            topology => topology.uploaded.live(now_ms),
+        }
+    }
+
+    pub fn totals(&self, id: &str, now_ms: i64) -> Option<Figures> {
+        self.live(id, now_ms).map(|live| live.total)
+    }
+
+    /// With `task`, that task's own. Otherwise each is added up over its component, except gauges.
+    pub fn user_metrics(
+        &self,
+        id: &str,
+        component: Option<&str>,
+        task: Option<TaskId>,
+        now_ms: i64,
+    ) -> Vec<UserMetric> {
+        let wanted = |its_component: &str, its_task| {
+            component.is_none_or(|it| it == its_component) && task.is_none_or(|it| it == its_task)
+        };
+        match self.0.lock().get(id) {
+            Some(Topology { reported: Some(reported), .. }) => {
+                reported.user_metrics(&wanted, task.is_some(), now_ms)
+            }
+            Some(topology) => topology.uploaded.user_metrics(&wanted, task.is_some(), now_ms),
+            None => Vec::new(),
+        }
+    }
+
+    pub fn history(&self, id: &str, subject: &Subject, span: Span) -> History {
+        self.0.lock().get(id).map(|it| it.history.read(subject, span)).unwrap_or_default()
     }
 
     /// Removes uploaded rows by id.
@@ -165,18 +231,19 @@ impl Metrics {
         }
     }
 
-    /// `change` gets the bytes that the topology may hold, and returns how much it left out.
-    fn change(&self, id: &str, change: impl FnOnce(&mut Topology, usize) -> usize) -> usize {
+    /// `change` gets the room that the topology has, and returns how much it left out.
+    fn change(&self, id: &str, change: impl FnOnce(&mut Topology, Room) -> usize) -> usize {
         let mut topologies = self.0.lock();
         let others =
             topologies.iter().filter(|(other, _)| *other != id).map(|(_, other)| other.bytes());
         let bytes_max = CLUSTER_BYTES_MAX.saturating_sub(others.sum()).min(TOPOLOGY_BYTES_MAX);
         let topology = topologies.entry(id.to_owned()).or_default();
-        let left_out = change(topology, bytes_max);
+        let room = Room { named: bytes_max / 4, loads: bytes_max / 2, history: bytes_max / 4 };
+        let left_out = change(topology, room);
         if left_out > 0 && !std::mem::replace(&mut topology.warned, true) {
             log::warn!(
                 "the metrics of {id} fill their {} MiB, so new ones are left out; use fewer names",
-                bytes_max >> 20
+                room.named >> 20
             );
         }
         left_out
@@ -185,6 +252,7 @@ impl Metrics {
 
 impl Topology {
     fn bytes(&self) -> usize {
-        self.uploaded.bytes() + self.reported.as_ref().map_or(0, Reported::bytes)
+        let reported = self.reported.as_ref().map_or(0, Reported::bytes);
+        reported + self.uploaded.bytes() + self.history.bytes()
     }
 }

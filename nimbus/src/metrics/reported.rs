@@ -4,40 +4,45 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use jstorm_thrift::types::{MetricSample, TaskSamples};
+use jstorm_thrift::types::{MetricSample, TaskSamples, WorkerReport};
 
-use super::rows::{Figure, Kind, Rows, Scope, metric_id};
-use super::series::{Moment, SILENCE_MS, Series, Tally, WINDOWS, period};
+use super::loads::Loads;
+use super::rows::{Figure, Kind, Row, Rows, Scope, metric_id};
+use super::series::{Moment, Series, Tally, sum_of_rates};
+use super::windows::{WINDOWS, period};
 
 const MINUTE_MS: i64 = 60_000;
 /// After this long no window can show a silent task.
 const FORGET_MS: i64 = 2 * 1000 * WINDOWS[WINDOWS.len() - 1] as i64;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    task: i32,
-    component: String,
-    kind: Kind,
-    group: String,
-    name: String,
-    stream: Option<String>,
-    source: Option<String>,
+pub struct Key {
+    pub task: i32,
+    pub component: String,
+    pub kind: Kind,
+    pub group: String,
+    pub name: String,
+    /// Only built-in counts have one.
+    pub stream: Option<String>,
+    pub source: Option<String>,
 }
 
 #[derive(Debug)]
 pub struct Reported {
     began_ms: i64,
-    series: BTreeMap<Key, Series>,
+    pub series: BTreeMap<Key, Series>,
+    /// Of `series`.
     bytes: usize,
+    pub loads: Loads,
 }
 
 impl Reported {
     pub fn new(now_ms: i64) -> Self {
-        Self { began_ms: now_ms, series: BTreeMap::new(), bytes: 0 }
+        Self { began_ms: now_ms, series: BTreeMap::new(), bytes: 0, loads: Loads::default() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.loads.bytes()
     }
 
     /// Which of the topology's own minutes holds this time.
@@ -45,10 +50,31 @@ impl Reported {
         period(0, self.age_ms(now_ms))
     }
 
-    /// Grows to at most `bytes_max`, and returns how many samples that left out.
-    pub fn record(&mut self, task: TaskSamples, bytes_max: usize, now_ms: i64) -> usize {
-        let TaskSamples { incarnation, uptime_ms, .. } = task;
-        let now = Moment { incarnation, uptime_ms, age_ms: self.age_ms(now_ms) };
+    pub fn series_of(&self, task: i32) -> impl Iterator<Item = (&Key, &Series)> {
+        self.series.range(Key::all_of(task))
+    }
+
+    /// Grows to at most these sizes, and returns how many samples that left out.
+    pub fn record(
+        &mut self,
+        report: WorkerReport,
+        series_bytes_max: usize,
+        load_bytes_max: usize,
+        now_ms: i64,
+    ) -> usize {
+        let (slot, age_ms) = ((report.host, report.port as u16), self.age_ms(now_ms));
+        self.loads.record_worker(&slot, report.process, age_ms, load_bytes_max);
+        let mut left_out = 0;
+        for mut task in report.tasks {
+            let now = Moment { incarnation: task.incarnation, uptime_ms: task.uptime_ms, age_ms };
+            let key = (task.task_id, task.component.clone());
+            let fits = self.loads.record_task(key, &slot, task.load.take(), now, load_bytes_max);
+            left_out += usize::from(!fits) + self.record_samples(task, now, series_bytes_max);
+        }
+        left_out
+    }
+
+    fn record_samples(&mut self, task: TaskSamples, now: Moment, bytes_max: usize) -> usize {
         let mut left_out = BTreeSet::new();
         for MetricSample { group, name, value, stream, source, began_ms } in task.samples {
             let (component, kind) = (task.component.clone(), Kind::of(&value));
@@ -76,10 +102,12 @@ impl Reported {
         left_out.len()
     }
 
+    /// Built-in counts stay, since a total that fell would read as a restart.
     pub fn forget_silent(&mut self, now_ms: i64) {
         let age_ms = self.age_ms(now_ms);
-        let silent = |_: &Key, series: &mut Series| {
-            series.latest().is_none_or(|last| age_ms - last.age_ms > FORGET_MS)
+        self.loads.forget_silent_workers(age_ms);
+        let silent = |key: &Key, series: &mut Series| {
+            key.stream.is_none() && series.latest().is_none_or(|it| age_ms - it.age_ms > FORGET_MS)
         };
         self.bytes -= self
             .series
@@ -105,9 +133,7 @@ impl Reported {
         let age_ms = self.age_ms(now_ms);
         let mut members: BTreeMap<(String, Kind), Vec<&Series>> = BTreeMap::new();
         for (key, series) in &self.series {
-            if key.kind == Kind::Gauge
-                && series.latest().is_none_or(|last| age_ms - last.age_ms > SILENCE_MS)
-            {
+            if key.kind == Kind::Gauge && series.is_silent(age_ms) {
                 continue;
             }
             let send_rate =
@@ -119,28 +145,38 @@ impl Reported {
                 }
             }
         }
-        let row = |((name, kind), members): ((String, Kind), Vec<&Series>)| {
-            let (id, rates) = (metric_id(&name), members.iter().map(|series| series.rates(age_ms)));
-            let rates = rates.fold([0.0; 4], |sum, rates| {
-                std::array::from_fn(|index| sum[index] + rates[index])
-            });
-            let snapshot = |window: usize| {
+        let mut rows = Rows::new();
+        for ((name, kind), members) in members {
+            let rates = sum_of_rates(members.iter().copied(), age_ms);
+            let row = self.row(&name, kind, age_ms, &|window| {
                 let mut tally = Tally::default();
                 members
                     .iter()
                     .filter_map(|series| series.window(window, age_ms))
                     .for_each(|part| tally.add(part));
-                let figure = match kind {
+                match kind {
                     Kind::Counter => Figure::Count(tally.count),
                     Kind::Gauge => Figure::Reading(members[0].gauge()),
                     Kind::Meter => Figure::Rates(rates),
-                    Kind::Histogram => Figure::Spread(&tally),
-                };
-                (WINDOWS[window], figure.snapshot(id, kind, self.stamp(window, age_ms)))
-            };
-            (name, (0..WINDOWS.len()).map(snapshot).collect())
-        };
-        members.into_iter().map(row).collect()
+                    Kind::Histogram => Figure::Spread(tally.spread()),
+                }
+            });
+            rows.insert(name, row);
+        }
+        self.loads.rows(scope, age_ms, &mut |kind, place, name, figure| {
+            let name = format!("{}{}@{id}@{place}@sys@{name}", scope.letter(), kind.letter());
+            if wanted(&name) {
+                let row = self.row(&name, kind, age_ms, figure);
+                rows.insert(name, row);
+            }
+        });
+        rows
+    }
+
+    fn row(&self, name: &str, kind: Kind, age_ms: i64, figure: &dyn Fn(usize) -> Figure) -> Row {
+        let id = metric_id(name);
+        let snapshot = |window| figure(window).snapshot(id, kind, self.stamp(window, age_ms));
+        WINDOWS.into_iter().zip((0..).map(snapshot)).collect()
     }
 
     /// The clock minute in which the period shown ended, or the present one while the first runs.
@@ -152,7 +188,7 @@ impl Reported {
         (self.began_ms + ended_ms) / MINUTE_MS * MINUTE_MS
     }
 
-    fn age_ms(&self, now_ms: i64) -> i64 {
+    pub fn age_ms(&self, now_ms: i64) -> i64 {
         (now_ms - self.began_ms).max(0)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use jstorm_thrift::types::{MetricInfo, MetricSnapshot, MetricValue};
 
-use super::series::Tally;
+use super::figures::Spread;
 
 pub type Row = BTreeMap<i32, MetricSnapshot>;
 pub type Rows = BTreeMap<String, Row>;
@@ -78,14 +78,14 @@ pub fn metric_id(name: &str) -> i64 {
 }
 
 /// What a row shows in one window.
-pub enum Figure<'a> {
+pub enum Figure {
     Count(i64),
     Reading(f64),
     Rates([f64; 4]),
-    Spread(&'a Tally),
+    Spread(Spread),
 }
 
-impl Figure<'_> {
+impl Figure {
     pub fn snapshot(self, metric_id: i64, kind: Kind, ts: i64) -> MetricSnapshot {
         let mut snapshot = MetricSnapshot {
             metric_id,
@@ -116,30 +116,18 @@ impl Figure<'_> {
                 [snapshot.m1, snapshot.m5, snapshot.m15, snapshot.mean] =
                     rates.map(|rate| Some(rate.into()));
             }
-            Self::Spread(tally) => describe(tally, &mut snapshot),
+            Self::Spread(spread) => describe(spread, &mut snapshot),
         }
         snapshot
     }
 }
 
-fn describe(tally: &Tally, snapshot: &mut MetricSnapshot) {
-    let count = tally.count.max(1) as f64;
-    let mean = tally.sum / count;
-    let quantile = |share: f64| {
-        let mut seen = 0.0;
-        let reached = tally.buckets.iter().find(|&(_, &times)| {
-            seen += times as f64;
-            seen >= share * count
-        });
-        Some(reached.map_or(0.0, |(&value, _)| value as f64).into())
-    };
-    let squares =
-        tally.buckets.iter().map(|(&value, &times)| (value as f64 - mean).powi(2) * times as f64);
-    snapshot.mean = Some(mean.into());
-    snapshot.stddev = Some((squares.fold(0.0, |sum, square| sum + square) / count).sqrt().into());
-    snapshot.min = Some(tally.buckets.keys().next().copied().unwrap_or(0));
-    snapshot.max = Some(tally.buckets.keys().next_back().copied().unwrap_or(0));
-    [snapshot.p50, snapshot.p75, snapshot.p95] = [0.5, 0.75, 0.95].map(quantile);
-    [snapshot.p98, snapshot.p99, snapshot.p999] = [0.98, 0.99, 0.999].map(quantile);
+fn describe(spread: Spread, snapshot: &mut MetricSnapshot) {
+    let Spread { mean, stddev, min, p50, p75, p95, p98, p99, p999, max, .. } = spread;
+    let known = |value: f64| Some(value.into());
+    [snapshot.mean, snapshot.stddev] = [mean, stddev].map(known);
+    [snapshot.min, snapshot.max] = [min.floor(), max.ceil()].map(|value| Some(value as i64));
+    [snapshot.p50, snapshot.p75, snapshot.p95] = [p50, p75, p95].map(known);
+    [snapshot.p98, snapshot.p99, snapshot.p999] = [p98, p99, p999].map(known);
     (snapshot.points, snapshot.point_size) = (Some(Vec::new()), Some(0));
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use jstorm_thrift::types::MetricValue;
 
-/// Stock's windows, in seconds.
-pub const WINDOWS: [i32; 4] = [60, 600, 7200, 86400];
+use super::figures::{Count, Spread};
+use super::windows::{WINDOWS, Window, period};
+
 /// The time constants of the one, five and fifteen minute rates.
 const RATE_SECS: [f64; 3] = [60.0, 300.0, 900.0];
 /// A moved task's last report may arrive after its successor's first.
 const RUNS_REMEMBERED: usize = 3;
 /// A task that has not reported for this long is taken to do nothing.
-pub const SILENCE_MS: i64 = 15_000;
+pub const SILENCE_MS: i64 = 10_000;
 const SERIES_BYTES: usize = 1024;
 /// A bucket may be in the total, in two periods of each window and in each remembered run.
 const BUCKET_BYTES: usize = 32 * (1 + 2 * WINDOWS.len() + RUNS_REMEMBERED);
@@ -48,6 +49,13 @@ impl Tally {
         }
     }
 
+    pub fn spread(&self) -> Spread {
+        Spread::of(
+            self.buckets.iter().map(|(&value, &times)| (value as f64, times as f64)),
+            self.sum,
+        )
+    }
+
     fn since(&self, earlier: &Self) -> Self {
         let growth = |(&value, &count): (&i64, &i64)| {
             let growth = count.saturating_sub(earlier.buckets.get(&value).copied().unwrap_or(0));
@@ -70,25 +78,15 @@ pub struct Moment {
     pub age_ms: i64,
 }
 
-/// Which period of a window holds `age_ms`.
-pub fn period(window: usize, age_ms: i64) -> i64 {
-    age_ms / (i64::from(WINDOWS[window]) * 1000)
-}
-
-#[derive(Debug, Default)]
-struct Window {
-    period: i64,
-    open: Tally,
-    closed: Tally,
-}
-
 #[derive(Debug, Default)]
 pub struct Series {
     total: Tally,
     gauge: f64,
-    windows: [Window; WINDOWS.len()],
+    windows: [Window<Tally>; WINDOWS.len()],
     /// Per second. Unknown until some time has been measured.
     rates: Option<[f64; 3]>,
+    /// Per second, between the last two reports.
+    last_rate: f64,
     began_ms: i64,
     /// The latest report of each recent incarnation, newest last.
     runs: Vec<(Moment, Tally)>,
@@ -134,28 +132,40 @@ impl Series {
         self.total.add(&added);
         self.add_to_rates(added.count, span_ms);
         for (index, window) in self.windows.iter_mut().enumerate() {
-            window.advance(period(index, now.age_ms));
+            let open = window.open(period(index, now.age_ms));
             // A new leader hears a task's whole past at once, which is no part of a short window.
             if span_ms - now.age_ms <= i64::from(WINDOWS[index]) * 1000 {
-                window.open.add(&added);
+                open.add(&added);
             }
         }
         self.runs.push((now, tally));
         self.runs.drain(..self.runs.len().saturating_sub(RUNS_REMEMBERED));
     }
 
-    /// As in stock: the last full period, or what there is so far while the first one runs.
     pub fn window(&self, index: usize, age_ms: i64) -> Option<&Tally> {
-        let window = &self.windows[index];
-        match (period(index, age_ms) - 1).max(0) - window.period {
-            0 => Some(&window.open),
-            -1 => Some(&window.closed),
-            _ => None,
-        }
+        self.windows[index].shown(period(index, age_ms))
+    }
+
+    /// The last full minute and the running one.
+    pub fn recent(&self, age_ms: i64) -> impl Iterator<Item = &Tally> {
+        self.windows[0].recent(period(0, age_ms))
+    }
+
+    pub fn total(&self) -> &Tally {
+        &self.total
+    }
+
+    pub fn is_silent(&self, age_ms: i64) -> bool {
+        self.latest().is_none_or(|last| age_ms - last.age_ms > SILENCE_MS)
+    }
+
+    pub fn count(&self, age_ms: i64) -> Count {
+        let per_sec = if self.is_silent(age_ms) { 0.0 } else { self.last_rate };
+        Count { total: self.total.count, per_sec }
     }
 
     /// The one, five and fifteen minute rates and the mean rate, per second.
-    pub fn rates(&self, age_ms: i64) -> [f64; 4] {
+    fn rates(&self, age_ms: i64) -> [f64; 4] {
         let heard_ms = self.latest().map_or(0, |moment| moment.age_ms);
         let idle_ms = (age_ms - heard_ms - SILENCE_MS).max(0);
         let rate =
@@ -171,6 +181,7 @@ impl Series {
     fn add_to_rates(&mut self, count: i64, span_ms: i64) {
         if span_ms > 0 {
             let recent = count as f64 * 1000.0 / span_ms as f64;
+            self.last_rate = recent;
             for (index, rate) in self.rates.get_or_insert([recent; 3]).iter_mut().enumerate() {
                 *rate = recent + (*rate - recent) * decay(span_ms, index);
             }
@@ -178,16 +189,12 @@ impl Series {
     }
 }
 
-fn decay(span_ms: i64, rate: usize) -> f64 {
-    (-span_ms as f64 / 1000.0 / RATE_SECS[rate]).exp()
+/// The one, five and fifteen minute rates and the mean rate of several series together.
+pub fn sum_of_rates<'a>(all: impl Iterator<Item = &'a Series>, age_ms: i64) -> [f64; 4] {
+    all.map(|series| series.rates(age_ms))
+        .fold([0.0; 4], |sum, rates| std::array::from_fn(|index| sum[index] + rates[index]))
 }
 
-impl Window {
-    fn advance(&mut self, period: i64) {
-        if period > self.period {
-            let ended = std::mem::take(&mut self.open);
-            self.closed = if period == self.period + 1 { ended } else { Tally::default() };
-            self.period = period;
-        }
-    }
+fn decay(span_ms: i64, rate: usize) -> f64 {
+    (-span_ms as f64 / 1000.0 / RATE_SECS[rate]).exp()
 }

@@ -41,9 +41,15 @@ impl Run {
             incarnation,
             uptime_ms,
             samples,
+            load: None,
         }];
-        let report =
-            WorkerReport { topology_id: ID.into(), host: "host".into(), port: 6800, tasks };
+        let report = WorkerReport {
+            topology_id: ID.into(),
+            host: "host".into(),
+            port: 6800,
+            tasks,
+            process: None,
+        };
         metrics.report(report, START_MS + secs * 1000)
     }
 }
@@ -158,7 +164,7 @@ fn invented_names_hit_the_cap_and_leave_room_for_counts() {
         (10..30).map(|task_id| Run { task_id, began_secs: -1 }.report(&metrics, 0, names())).sum();
     assert!((5000..15_000).contains(&left_out), "{left_out}");
     assert_eq!(FIRST.report(&metrics, 1, vec![emitted(5)]), 0);
-    assert!(metrics.0.lock()[ID].bytes() <= TOPOLOGY_BYTES_MAX);
+    assert!(metrics.0.lock()[ID].bytes() <= TOPOLOGY_BYTES_MAX / 4);
     metrics.retain(|_| false);
     assert_eq!(metrics.of_scope(ID, Scope::Task, START_MS), []);
 }
@@ -190,5 +196,7 @@ fn uploads_in_parts_combine_page_and_stay_bounded() {
     let mut flood = Metrics::default().summary(ID, 0);
     flood.task_metric = named(&mut (0..40).map(|n| n.to_string() + &"x".repeat(1 << 20)));
     metrics.upload(ID, flood, START_MS);
-    assert!((TOPOLOGY_BYTES_MAX / 2..TOPOLOGY_BYTES_MAX).contains(&metrics.0.lock()[ID].bytes()));
+    assert!(
+        (TOPOLOGY_BYTES_MAX / 8..TOPOLOGY_BYTES_MAX / 4).contains(&metrics.0.lock()[ID].bytes())
+    );
 }

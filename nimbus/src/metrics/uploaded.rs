@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jstorm_thrift::types::{MetricSnapshot, TopologyMetric};
 
 use super::rows::{Row, Rows, Scope};
+use super::windows::WINDOWS;
 
 /// Stock's length for the topology scope's history.
 pub const MINUTES_MAX: usize = 30;
@@ -15,9 +16,24 @@ const ROW_LIFE_MS: i64 = 30 * 60_000;
 #[derive(Debug)]
 struct Packed(Box<[(i32, MetricSnapshot)]>);
 
+#[derive(Debug)]
+struct Latest {
+    row: Packed,
+    stored_ms: i64,
+    /// A counter's minutes, added up.
+    total: i64,
+}
+
+/// The 60-second window of a row.
+pub struct Minute<'a> {
+    pub snapshot: &'a MetricSnapshot,
+    pub age_ms: i64,
+    pub total: i64,
+}
+
 #[derive(Debug, Default)]
 pub struct Uploaded {
-    latest: BTreeMap<(Scope, String), (Packed, i64)>,
+    latest: BTreeMap<(Scope, String), Latest>,
     latest_bytes: usize,
     /// The topology scope, oldest first, with the size of each minute.
     minutes: VecDeque<(Vec<(String, Packed)>, usize)>,
@@ -44,13 +60,13 @@ impl Uploaded {
         for (scope, info) in scopes {
             for (name, row) in info.metrics.unwrap_or_default() {
                 let (row, key) = (Packed::new(row), (scope, name));
-                self.latest_bytes -=
-                    self.latest.remove(&key).map_or(0, |(old, _)| old.bytes(&key.1));
+                let old = self.latest.remove(&key);
+                self.latest_bytes -= old.as_ref().map_or(0, |old| old.row.bytes(&key.1));
                 if self.latest_bytes + row.bytes(&key.1) > bytes_max - history_share(bytes_max) {
                     left_out += 1;
                 } else {
                     self.latest_bytes += row.bytes(&key.1);
-                    self.latest.insert(key, (row, now_ms));
+                    self.latest.insert(key, Latest::after(old, row, now_ms));
                 }
             }
         }
@@ -87,12 +103,26 @@ impl Uploaded {
                 .filter(|(name, _)| wanted(name))
                 .collect();
         }
-        let of_scope = self
-            .latest
-            .range((scope, String::new())..)
-            .take_while(|((other, _), _)| *other == scope);
-        let chosen = of_scope.filter(|((_, name), _)| wanted(name));
-        chosen.map(|((_, name), (row, _))| (name.clone(), row.unpack())).collect()
+        let chosen = self.of_scope(scope).filter(|(name, _)| wanted(name));
+        chosen.map(|(name, latest)| (name.to_owned(), latest.row.unpack())).collect()
+    }
+
+    pub fn last_minute(
+        &self,
+        scope: Scope,
+        now_ms: i64,
+    ) -> impl Iterator<Item = (&str, Minute<'_>)> {
+        self.of_scope(scope).filter_map(move |(name, Latest { row, stored_ms, total })| {
+            let age_ms = (now_ms - stored_ms).max(0);
+            Some((name, Minute { snapshot: row.minute()?, age_ms, total: *total }))
+        })
+    }
+
+    fn of_scope(&self, scope: Scope) -> impl Iterator<Item = (&str, &Latest)> {
+        let from_scope = self.latest.range((scope, String::new())..);
+        from_scope
+            .take_while(move |((other, _), _)| *other == scope)
+            .map(|((_, name), latest)| (name.as_str(), latest))
     }
 
     pub fn remove(&mut self, scope: Scope, metric_ids: &BTreeSet<i64>) {
@@ -103,10 +133,9 @@ impl Uploaded {
     }
 
     fn remove_where(&mut self, unwanted: impl Fn(Scope, &Packed, i64) -> bool) {
-        let removed = self
-            .latest
-            .extract_if(.., |(scope, _), (row, stored_ms)| unwanted(*scope, row, *stored_ms));
-        self.latest_bytes -= removed.map(|((_, name), (row, _))| row.bytes(&name)).sum::<usize>();
+        let removed =
+            self.latest.extract_if(.., |(scope, _), it| unwanted(*scope, &it.row, it.stored_ms));
+        self.latest_bytes -= removed.map(|((_, name), it)| it.row.bytes(&name)).sum::<usize>();
     }
 
     fn minutes_bytes(&self) -> usize {
@@ -118,7 +147,20 @@ pub fn history_share(bytes_max: usize) -> usize {
     bytes_max / 8
 }
 
+impl Latest {
+    fn after(old: Option<Self>, row: Packed, stored_ms: i64) -> Self {
+        let counted = old.as_ref().and_then(|old| old.row.minute()).map(|minute| minute.ts);
+        let growth = row.minute().filter(|it| Some(it.ts) != counted).and_then(|it| it.long_value);
+        let total = old.map_or(0, |old| old.total).saturating_add(growth.unwrap_or(0));
+        Self { row, stored_ms, total }
+    }
+}
+
 impl Packed {
+    fn minute(&self) -> Option<&MetricSnapshot> {
+        self.0.iter().find(|(window, _)| *window == WINDOWS[0]).map(|(_, snapshot)| snapshot)
+    }
+
     fn new(mut row: Row) -> Self {
         // Raw values serve only to merge histograms, which the uploader has done.
         for snapshot in row.values_mut().filter(|snapshot| snapshot.points.is_some()) {

@@ -122,6 +122,7 @@ impl Registry {
             incarnation,
             uptime_ms,
             samples: self.samples(),
+            load: None,
         }
     }
 

@@ -140,6 +140,7 @@ impl Sender {
             host: host.clone(),
             port: (*port).into(),
             tasks,
+            process: None,
         };
         Ok(nimbus.report_worker_metrics(&report).await?)
     }
