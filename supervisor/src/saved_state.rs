@@ -9,7 +9,7 @@ use jstorm_common::launch::Launch;
 use jstorm_common::local::{LocalAssignment, LocalDir, files};
 use log::warn;
 
-const ID_KEY: &str = "supervisor-id";
+const ID_KEY: &str = LocalDir::SUPERVISOR_ID_KEY;
 
 /// The id that assignments name this host by. It is made once and must then never change.
 pub fn supervisor_id(local: &LocalDir) -> Result<String> {

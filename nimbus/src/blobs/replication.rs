@@ -90,7 +90,12 @@ impl BlobStore {
             .disk
             .sequence(key)
             .filter(|_| registered.is_some() || !keys::owners(key).is_empty());
-        let newest = others.first().map(|holder| holder.sequence);
+        let mut newest = others.first().map(|holder| holder.sequence);
+        if newest.is_some() && self.disk.holds(key) && self.disk.sequence(key).is_none() {
+            // Stock left this copy, and it may be the one that a lagging follower is yet to get.
+            let current = versions(&self.cluster, key).await?.map(|it| it.confirmed);
+            newest = newest.filter(|_| newest >= current);
+        }
         let sequence = match (newest.filter(|_| newest > known), self.disk.sequence(key)) {
             (Some(newest), _) => {
                 self.fetch(key, others.iter().filter(|holder| holder.sequence == newest)).await?;
@@ -106,7 +111,7 @@ impl BlobStore {
                 sequence
             }
             (None, None) if self.disk.holds(key) => {
-                // Left by a stock nimbus, and nobody has another copy to offer.
+                // Left by a stock nimbus, and nobody has a current copy to offer.
                 let sequence = versions(&self.cluster, key).await?.map_or(1, |it| it.issued);
                 self.disk.set_sequence(key, sequence)?;
                 sequence

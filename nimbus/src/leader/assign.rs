@@ -13,13 +13,13 @@ use jstorm_common::conf::Conf;
 use jstorm_common::java_serial;
 use jstorm_common::launch::Runtime;
 use jstorm_http::timeline::Kind;
-use jstorm_thrift::types::{StormTopology, TaskHeartbeat, TopologyTaskHbInfo};
+use jstorm_thrift::types::StormTopology;
 use log::warn;
 
-use super::Leader;
 use super::host_names::matching_each;
 use super::running::Running;
 use super::supervisors::Supervisor;
+use super::{Leader, stock_beats};
 use crate::quota::{Quotas, Usage};
 use crate::scheduler::{Keep, Node, Pin, Request};
 use crate::topology::conf::{GROUP, ISOLATION};
@@ -248,16 +248,7 @@ impl Leader {
             master_code_dir: self.data.local.root().display().to_string(),
             ..assignment_of(workers, started)
         };
-        // A stock nimbus that takes over declares a task dead unless it finds a beat for it here.
-        let beats = assignment
-            .task_start_secs
-            .iter()
-            .map(|(task, start)| (*task, TaskHeartbeat::new(now, now - start)));
-        let beats = TopologyTaskHbInfo::new(
-            id.clone(),
-            tasks::master(&state.tasks).unwrap_or(0),
-            Some(beats.collect()),
-        );
+        let beats = stock_beats::stand_ins(id, &state.tasks, &assignment);
         self.cluster.set_task_beats(id, &beats).await?;
         self.cluster.set_assignment(id, &assignment).await?;
 

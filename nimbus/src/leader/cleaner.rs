@@ -57,6 +57,7 @@ impl Leader {
         if self.data.blobs.holds(&cluster::blob_key::conf(&id)) {
             let _ = timeout(Duration::from_secs(1), self.load_profile(&topology)).await;
         }
+        self.inherit_beats(&topology).await?;
         Ok(Some(topology))
     }
 

@@ -144,7 +144,7 @@ impl Leader {
         if let Some(successor) = successor.filter(|successor| self.by_id(&successor.id).is_err()) {
             self.cluster.remove_assignment(&topology.id).await?;
             if let (false, Ok(profile)) = (topology.is_native(), topology.profile()) {
-                // Stock's workers notice a status only slowly, so their spouts may still be running.
+                // Old spouts save their places as they close, and new ones may open on other hosts.
                 let _ = timeout(profile.cleanup_timeout, topology.stopped.notified()).await;
             }
             self.launch(&topology.name, successor, staged).await?;

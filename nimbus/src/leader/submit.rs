@@ -29,11 +29,6 @@ use crate::topology::conf::{self, HOT_DEPLOY, Profile, UPGRADE};
 use crate::topology::runtime::{self, REASON_KEY};
 use crate::topology::{graph, tasks};
 
-/// How long a restart lets tuples in flight finish, as stock does.
-const RESTART_DRAIN: Duration = Duration::from_secs(5);
-/// Native spouts pause within milliseconds of being told.
-const NATIVE_RESTART_DRAIN: Duration = Duration::from_secs(2);
-
 /// A frozen follower stays registered for a ZooKeeper session, and must not hold requests longer.
 pub const FOLLOWER_WAIT: Duration = Duration::from_secs(20);
 
@@ -117,13 +112,7 @@ impl Leader {
             code: blobs.read_code(&old.id).await?,
             inactive: false,
         };
-        let drain = if old.status() == Status::Inactive {
-            Duration::ZERO
-        } else if old.is_native() {
-            NATIVE_RESTART_DRAIN.min(profile.message_timeout)
-        } else {
-            RESTART_DRAIN.min(profile.message_timeout)
-        };
+        let drain = self.restart_wait(&old, &stored)?;
         self.replace(&old, submission, Files::OfTopology(old.id.clone()), drain).await.map(drop)
     }
 
