@@ -209,7 +209,7 @@ impl TSerializable for JavaObjectArg {
         )
       )
     } else {
-      Ok(ret.expect("return value should have been constructed"))
+      ret.ok_or_else(|| thrift::new_protocol_error(ProtocolErrorKind::InvalidData, "a union is of an unknown kind"))
     }
   }
   fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
@@ -471,7 +471,7 @@ impl TSerializable for ComponentObject {
         )
       )
     } else {
-      Ok(ret.expect("return value should have been constructed"))
+      ret.ok_or_else(|| thrift::new_protocol_error(ProtocolErrorKind::InvalidData, "a union is of an unknown kind"))
     }
   }
   fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
@@ -692,7 +692,7 @@ impl TSerializable for Grouping {
         )
       )
     } else {
-      Ok(ret.expect("return value should have been constructed"))
+      ret.ok_or_else(|| thrift::new_protocol_error(ProtocolErrorKind::InvalidData, "a union is of an unknown kind"))
     }
   }
   fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
@@ -2434,7 +2434,7 @@ impl TSerializable for MetricValue {
         )
       )
     } else {
-      Ok(ret.expect("return value should have been constructed"))
+      ret.ok_or_else(|| thrift::new_protocol_error(ProtocolErrorKind::InvalidData, "a union is of an unknown kind"))
     }
   }
   fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
