@@ -13,6 +13,10 @@ storm.zookeeper.port: 2181
 storm.zookeeper.root: null # /storm, or /jstorm when only that holds a cluster
 storm.zookeeper.session.timeout: 20000 # ms
 storm.zookeeper.connection.timeout: 15000 # ms
+storm.zookeeper.auth.scheme: null # digest
+storm.zookeeper.auth.payload: null # "user:password", or set the next two
+storm.zookeeper.auth.user: null
+storm.zookeeper.auth.password: null
 
 ## Addresses
 storm.local.hostname: null # the address given to others; what the host name resolves to

@@ -8,10 +8,11 @@ use jstorm_testkit::{
     Cluster, Role, Signal, ZOOKEEPER_3_4, ZOOKEEPER_3_9, topology_jar, wait_for, wait_until,
 };
 
-use crate::rig::{Rig, assert_refused};
+use crate::rig::Rig;
 
 const PASSWORD: &str = "hunter2";
 const PAYLOAD_KEY: &str = "storm.zookeeper.auth.payload";
+const SEEN: &str = "workers 1, supervisors 1, state kept, error stored, deleting refused";
 const PROTECTED: &str = "only the login of storm.zookeeper.auth.* can change the cluster";
 
 fn session(rig: &Rig, login: Option<&str>) -> Store {
@@ -57,6 +58,8 @@ fn a_protected_cluster_serves_stock_clients_and_topology_code_on_zookeeper_3_9()
 fn protected_cluster(zookeeper: &'static str) {
     let builder = Cluster::builder()
         .zookeeper(zookeeper)
+        .conf("spout.delay.run", 0)
+        .conf("task.refresh.poll.secs", 1)
         .conf("storm.zookeeper.auth.scheme", "digest")
         .conf(PAYLOAD_KEY, format!("jstorm:{PASSWORD}"));
     let mut rig = Rig::new(builder);
@@ -65,16 +68,22 @@ fn protected_cluster(zookeeper: &'static str) {
     // The released client finds the leader with no login, whatever its storm.yaml says.
     rig.cluster.java(&jar, "access.Curious", &[out.to_str().unwrap()]).ok();
     let seen = wait_for("the spout to look around", || fs::read_to_string(&out).ok());
-    assert_eq!(seen, "workers 1, supervisors 1, state kept, error stored, deleting refused");
+    assert_eq!(seen, SEEN);
     assert_all_protected(&rig);
-    let stock_worker = r#"{"topology.worker.runtime": "jstorm"}"#;
-    assert_refused(rig.submit("stock", stock_worker), "cannot log in to ZooKeeper");
 
     // The sessions log in again by themselves.
     rig.cluster.zookeeper.stop();
     rig.cluster.zookeeper.resume();
     wait_until("a change to be taken", || call!(rig, deactivate("curious")).is_ok());
     rig.cluster.kill("curious");
+    if zookeeper == ZOOKEEPER_3_4 {
+        // Stock's worker has no login, so its own errors are all that it may change.
+        let out = out.with_file_name("seen-by-stock");
+        wait_until("the name to be free", || call!(rig, get_topology_id("curious")).is_err());
+        rig.cluster.java(&jar, "access.Curious", &[out.to_str().unwrap(), "jstorm"]).ok();
+        assert_eq!(wait_for("stock's worker", || fs::read_to_string(&out).ok()), SEEN);
+        rig.cluster.kill("curious");
+    }
     wait_until("the worker and its nodes to go", || {
         rig.cluster.workers().is_empty()
             && !cluster_paths(&rig).iter().any(|path| path.contains("curious-"))
@@ -98,7 +107,9 @@ fn an_open_cluster_is_protected_once_every_daemon_has_the_login_and_can_be_opene
     rig.cluster.nimbuses[0].conf.overlay(&login);
     rig.cluster.start(Role::Nimbus, 0);
     rig.cluster.nimbuses[0].daemon().wait_for_output("lacks storm.zookeeper.auth.*; set it there");
-    rig.run(stranger.put("/storm/assignments_bak/old", b"")).unwrap();
+    // Until then, those without a login can change even what the leader has just made.
+    rig.run(stranger.put("/storm/nimbus_master", rig.cluster.nimbuses[0].address().as_bytes()))
+        .unwrap();
 
     rig.cluster.supervisors[0].stop(Signal::SIGTERM);
     rig.cluster.nimbuses[0].daemon().wait_for_output(PROTECTED);

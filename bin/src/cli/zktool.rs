@@ -64,7 +64,7 @@ async fn act(action: Action, target: &str, cluster: &ClusterState) -> Result<Str
         }
         Action::Unprotect => {
             ensure!(path == cluster.root(), "the cluster's root is {}; name that", cluster.root());
-            cluster.set_access(Access::Open).await?;
+            cluster.set_access(Access::Open, &[]).await?;
             format!("Anyone may now change the cluster at {path}")
         }
     })

@@ -2,13 +2,18 @@
 
 use futures::future::try_join_all;
 
-use super::paths::{BLACKLIST, BLOB_SEQUENCES, DIRECTORIES, LEADER, PENDING_REQUESTS};
+use super::paths::{
+    self, BLACKLIST, BLOB_SEQUENCES, DIRECTORIES, LEADER, PENDING_REQUESTS, TASK_ERRORS,
+};
 use super::root::STOCK_ROOT;
 use super::{Access, ClusterState, Result, Store};
 
 impl ClusterState {
-    /// Applies `access` to the cluster's nodes. Others that share its root are left alone.
-    pub async fn set_access(&self, access: Access) -> Result<()> {
+    /// Applies `access` to the cluster's nodes, but for the errors of the topologies whose ids are
+    /// `spared`. Others that share its root are left alone.
+    pub async fn set_access(&self, access: Access, spared: &[String]) -> Result<()> {
+        let spared = spared.iter().map(|id| paths::child(TASK_ERRORS, id));
+        let spared = spared.collect::<Result<Vec<_>>>()?;
         let signpost = self.store.rooted_at(STOCK_ROOT);
         if let (Some(sign), Some(leader)) =
             (signpost.get(LEADER).await?, self.store.get(LEADER).await?)
@@ -24,17 +29,23 @@ impl ClusterState {
         let (blacklist, _) = BLACKLIST.rsplit_once('/').expect("it lies in a directory");
         for path in [LEADER, BLOB_SEQUENCES, PENDING_REQUESTS, blacklist].iter().chain(&DIRECTORIES)
         {
-            set_below(&self.store, path, access).await?;
+            set_below(&self.store, path, access, &spared).await?;
         }
         Ok(())
+    }
+
+    /// Lets stock's worker, which never logs in, store the errors of a topology.
+    pub async fn open_task_errors(&self, id: &str) -> Result<()> {
+        set_below(&self.store, &paths::child(TASK_ERRORS, id)?, Access::Open, &[]).await
     }
 }
 
 /// The parent first, so that no open child can appear after the listing.
-async fn set_below(store: &Store, path: &str, access: Access) -> Result<()> {
+async fn set_below(store: &Store, path: &str, access: Access, spared: &[String]) -> Result<()> {
     store.set_access(path, access).await?;
     let names = store.children(path).await?;
-    let paths: Vec<_> = names.iter().map(|name| format!("{path}/{name}")).collect();
-    Box::pin(try_join_all(paths.iter().map(|path| set_below(store, path, access)))).await?;
+    let paths = names.iter().map(|name| format!("{path}/{name}"));
+    let paths: Vec<_> = paths.filter(|path| !spared.contains(path)).collect();
+    Box::pin(try_join_all(paths.iter().map(|path| set_below(store, path, access, spared)))).await?;
     Ok(())
 }

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::Leader;
 
-const RETRY_DELAY: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 impl Leader {
     pub(super) async fn protect_nodes(self: Arc<Self>) {
@@ -18,11 +18,16 @@ impl Leader {
             return;
         }
         let mut reported = String::new();
-        while let Err(obstacle) = self.try_to_protect().await {
-            let obstacle = format!("{obstacle:#}");
-            if obstacle != reported {
-                warn!("ZooKeeper's older nodes are still open to anyone: {obstacle}");
-                reported = obstacle;
+        // The second pass finds what was created, below an open node, during the first.
+        let mut passes = 0;
+        while passes < 2 {
+            match self.try_to_protect().await.map_err(|obstacle| format!("{obstacle:#}")) {
+                Ok(()) => passes += 1,
+                Err(obstacle) if obstacle == reported => {}
+                Err(obstacle) => {
+                    warn!("the cluster in ZooKeeper is still open to anyone: {obstacle}");
+                    reported = obstacle;
+                }
             }
             sleep(RETRY_DELAY).await;
         }
@@ -42,10 +47,10 @@ impl Leader {
                 bail!("the supervisor on {host} lacks storm.zookeeper.auth.*; set it there");
             }
         }
-        if let Some(stock) = self.topologies().iter().find(|topology| !topology.is_native()) {
-            let name = &stock.name;
-            bail!("stock's worker cannot log in; run `jstorm restart --runtime native {name}`");
-        }
-        Ok(self.cluster.set_access(Access::Protected).await?)
+        // One that does not run yet may be a submit for stock's worker, and is otherwise swept away.
+        let is_native = |id: &String| self.by_id(id).is_ok_and(|topology| topology.is_native());
+        let mut spared = Vec::from_iter(self.cluster.known_ids().await?);
+        spared.retain(|id| !is_native(id));
+        Ok(self.cluster.set_access(Access::Protected, &spared).await?)
     }
 }

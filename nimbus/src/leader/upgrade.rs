@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jstorm_common::cluster::UpgradeStage::{Upgraded, Upgrading};
 use jstorm_common::cluster::{
-    ErrorKind, GrayUpgrade, Status, TaskError, WorkerSlot, now_ms, now_secs,
+    ErrorKind, GrayUpgrade, Status, TaskError, WorkerSlot, has_login, now_ms, now_secs,
 };
 use jstorm_common::conf::Conf;
 use jstorm_http::timeline::Kind;
@@ -123,6 +123,13 @@ impl Leader {
             .workers
             .iter()
             .any(|it| it.tasks.iter().copied().eq(tasks::master(&state.tasks)));
+        if !topology.is_native() && has_login(&self.data.conf) {
+            return Err(invalid(format!(
+                "stock's topology master cannot log in to ZooKeeper, so it cannot run a gray upgrade; \
+                 submit with {} instead",
+                conf::HOT_DEPLOY
+            )));
+        }
         if !(topology.is_native() || built_by_2_4(&old_code) && master_is_alone) {
             return Err(invalid(
                 "on the jstorm runtime a gray upgrade needs JStorm 2.4.0 and topology.master.single.worker; \

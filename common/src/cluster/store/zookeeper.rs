@@ -10,6 +10,7 @@ use zookeeper_client::{self as zk, Acl, Acls, Client, Permission, SessionInfo, S
 
 use super::credentials::{DIGEST, digest_login};
 use super::link::{Current, Keeper, Link};
+use super::parent_of;
 use super::session::{Access, Call, Fault, Interest, Lifetime, Node, Session, Trigger};
 use crate::cluster::{Error, Result};
 use crate::conf::{Conf, ConfError};
@@ -225,8 +226,16 @@ fn acls(access: Access) -> Acls<'static> {
 
 struct Connection {
     client: Client,
-    /// Of the nodes that it creates.
+    /// The most that it can give to the nodes it creates.
     access: Access,
+}
+
+impl Connection {
+    async fn access_of(&self, path: &str) -> std::result::Result<Access, Fault> {
+        let (present, _) = self.client.get_acl(path).await.map_err(fault)?;
+        let opens = |acl: &Acl| acl.scheme() == "world" && acl.permission() != Permission::READ;
+        Ok(if present.iter().any(opens) { Access::Open } else { Access::Protected })
+    }
 }
 
 impl Session for Connection {
@@ -251,8 +260,15 @@ impl Session for Connection {
             Lifetime::Persistent => zk::CreateMode::Persistent,
             Lifetime::Ephemeral => zk::CreateMode::Ephemeral,
         };
-        let options = mode.with_acls(acls(self.access));
-        self.client.create(path, data, &options).map_ok(drop).map_err(fault).boxed()
+        Box::pin(async move {
+            // What is still open has writers without a login, who must reach new nodes too.
+            let parent = parent_of(path);
+            let is_open = self.access == Access::Open
+                || parent != "/" && self.access_of(parent).await? == Access::Open;
+            let options =
+                mode.with_acls(acls(if is_open { Access::Open } else { Access::Protected }));
+            self.client.create(path, data, &options).await.map(drop).map_err(fault)
+        })
     }
 
     fn set<'a>(&'a self, path: &'a str, data: &'a [u8], version: Option<i32>) -> Call<'a, ()> {
@@ -266,11 +282,7 @@ impl Session for Connection {
     /// Looks first, since every new leader comes by and a read costs far less than a write.
     fn set_access<'a>(&'a self, path: &'a str, access: Access) -> Call<'a, ()> {
         Box::pin(async move {
-            let (present, _) = self.client.get_acl(path).await.map_err(fault)?;
-            let is_open = present
-                .iter()
-                .any(|acl| acl.scheme() == "world" && acl.permission() != Permission::READ);
-            if is_open != (access == Access::Open) {
+            if self.access_of(path).await? != access {
                 self.client.set_acl(path, &acls(access), None).await.map_err(fault)?;
             }
             Ok(())

@@ -27,12 +27,13 @@ public final class Curious extends BaseRichSpout {
     public static void main(String[] arguments) throws Exception {
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("spout", new Curious(arguments[0]));
-        StormSubmitter.submitTopology("curious", new Config(), builder.createTopology());
+        Config conf = new Config();
+        conf.put("topology.worker.runtime", arguments.length > 1 ? arguments[1] : "native");
+        StormSubmitter.submitTopology("curious", conf, builder.createTopology());
     }
 
     @Override
     public void open(Map conf, TopologyContext context, SpoutOutputCollector collector) {
-        // The worker stores errors only while its own thread is free to.
         new Thread(() -> {
             try {
                 byte[] seen = look(conf, context, collector).getBytes(StandardCharsets.UTF_8);
@@ -61,7 +62,7 @@ public final class Curious extends BaseRichSpout {
         }
         seen += ", error stored";
         try {
-            cluster.remove_task_error(id, context.getThisTaskId());
+            cluster.remove_storm_base(id);
         } catch (Exception refused) {
             seen += refused.toString().contains("NoAuth") ? ", deleting refused" : ", " + refused;
         }
