@@ -5,17 +5,14 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use jstorm_common::jar::{self, RESOURCES_BYTES_MAX, Resource};
 use jstorm_common::local::TopologyDir;
 use jstorm_common::local::files::{self, At};
-use zip::ZipArchive;
-
-const RESOURCES_BYTES_MAX: u64 = 4 << 30;
-const RESOURCES_FILES_MAX: usize = 200_000;
 
 #[derive(Debug)]
 struct Unpacking;
@@ -57,13 +54,9 @@ pub fn install(staged: &TopologyDir, target: &TopologyDir, timestamp_ms: i64) ->
 /// their working directory are not ours to remove.
 fn prune(installed: &TopologyDir, new: &Path) {
     // A jar that is empty or damaged names nothing.
-    let Ok(Ok(mut jar)) = File::open(installed.jar()).map(BufReader::new).map(ZipArchive::new)
-    else {
-        return;
-    };
-    for index in 0..jar.len() {
-        let Ok(Some(relative)) = resource_name(&mut jar, index) else { continue };
-        for gone in Path::new(&relative).ancestors().take_while(|it| !new.join(it).exists()) {
+    let Ok(jar) = jar::open(&installed.jar()) else { return };
+    for Resource { name, .. } in jar::resources(&jar, u64::MAX).unwrap_or_default() {
+        for gone in Path::new(&name).ancestors().take_while(|it| !new.join(it).exists()) {
             let path = installed.resources().join(gone);
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir(&path));
         }
@@ -87,29 +80,15 @@ fn merge(from: &Path, into: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The entry's path below `resources/`, if it lies there. A folder's ends in a slash.
-fn resource_name(jar: &mut ZipArchive<BufReader<File>>, index: usize) -> Result<Option<String>> {
-    let name = String::from_utf8_lossy(jar.by_index_raw(index)?.name_raw()).into_owned();
-    let relative = name.strip_prefix("resources/").filter(|relative| !relative.is_empty());
-    let Some(relative) = relative else { return Ok(None) };
-    ensure!(stays_inside(Path::new(relative)), "its entry {name:?} points outside resources/");
-    Ok(Some(relative.to_owned()))
-}
-
 /// A link becomes a plain file that holds its target, as it does under Java's unzip.
 fn unpack_resources(jar: &Path, resources: &Path, bytes_max: u64) -> Result<()> {
     files::create_dir(resources)?;
-    let jar = File::open(jar)?;
     // A topology submitted as libraries alone has an empty jar.
-    if jar.metadata()?.len() == 0 {
+    if fs::metadata(jar)?.len() == 0 {
         return Ok(());
     }
-    let mut archive = ZipArchive::new(BufReader::new(jar))?;
-    let (mut bytes_left, mut files_left) = (bytes_max, RESOURCES_FILES_MAX);
-    for index in 0..archive.len() {
-        let Some(name) = resource_name(&mut archive, index)? else { continue };
-        ensure!(files_left > 0, "resources/ has more than {RESOURCES_FILES_MAX} entries");
-        files_left -= 1;
+    let (mut archive, mut bytes_left) = (jar::open(jar)?, bytes_max);
+    for Resource { index, name } in jar::resources(&archive, bytes_max)? {
         let path = resources.join(&name);
         if name.ends_with('/') {
             files::create_dir(&path)?;
@@ -117,20 +96,14 @@ fn unpack_resources(jar: &Path, resources: &Path, bytes_max: u64) -> Result<()> 
         }
         files::create_dir(path.parent().unwrap_or(resources))?;
         let entry = archive.by_index(index)?;
-        let too_large = || format!("resources/ takes more than {} MiB", bytes_max >> 20);
-        ensure!(entry.size() <= bytes_left, too_large());
         let mode = 0o644 | entry.unix_mode().unwrap_or(0) & 0o111;
         let mut options = File::options();
         let mut file =
             options.write(true).create(true).truncate(true).mode(mode).open(&path).at(&path)?;
         let written = io::copy(&mut entry.take(bytes_left + 1), &mut file).at(&path)?;
-        bytes_left = bytes_left.checked_sub(written).with_context(too_large)?;
+        bytes_left = bytes_left.checked_sub(written).with_context(|| jar::too_large(bytes_max))?;
     }
     Ok(())
-}
-
-pub fn stays_inside(relative: &Path) -> bool {
-    relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::BoxFuture;
+use jstorm_common::jar::stays_inside;
 use jstorm_common::launch::{LAUNCH_VARIABLE, PROGRAM_ARGS_KEY, PROGRAM_KEY, Runtime};
 use jstorm_common::local::WorkerDir;
 use jstorm_common::local::files::{self, At};
@@ -24,7 +25,6 @@ use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
 use super::{Adopted, Exit, Launcher, RunningWorker, WorkerSpec, adoption, java_worker};
-use crate::install::stays_inside;
 use crate::logs::Appended;
 
 const ECHO_PERIOD: Duration = Duration::from_millis(50);
