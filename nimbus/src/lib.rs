@@ -38,6 +38,7 @@ mod topology;
 
 pub use drpc::DrpcServer;
 pub use http::http_address_of;
+pub use quota::Quotas;
 pub use server::NimbusServer;
 pub use topology::runtime::stock_feature;
 

@@ -1,10 +1,12 @@
 //! Limits on what the topologies of one `user.group` may hold together.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use jstorm_common::cluster::WorkerSlot;
+use jstorm_common::conf::read_settings_file;
 
 use crate::topology::conf::GROUP;
 
@@ -40,21 +42,24 @@ pub struct Quotas(BTreeMap<String, Usage>);
 impl Quotas {
     /// Read for each decision, so an edit takes effect at once.
     pub fn read(path: &Path) -> Result<Self> {
-        let quotas = std::fs::read_to_string(path)
+        let quotas = read_settings_file(path)
             .map_err(anyhow::Error::from)
-            .and_then(|text| Self::parse(&text));
+            .and_then(|bytes| Self::parse(&String::from_utf8_lossy(&bytes)));
         quotas.with_context(|| format!("cannot read nimbus.groupfile.path, {}", path.display()))
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let mut groups = Vec::<(String, Usage)>::new();
+        let mut groups = Vec::<(String, [Option<f64>; 3])>::new();
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
             let line = line.split(['#', ';']).next().unwrap_or_default().trim();
             if line.is_empty() {
                 continue;
             }
+            if line.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+                bail!("line {number} is not UTF-8 text; save the file as UTF-8");
+            }
             if let Some(section) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
-                groups.push((section.trim().to_owned(), Usage([f64::INFINITY; 3])));
+                groups.push((section.trim().to_owned(), [None; 3]));
                 continue;
             }
             let (Some((name, limits)), Some((key, value))) =
@@ -62,14 +67,15 @@ impl Quotas {
             else {
                 bail!("line {number} must be [group], or KEY=value below one");
             };
-            let (key, value) = (key.trim().to_uppercase(), value.trim().trim_matches('"'));
+            let (key, value) = (key.trim().to_uppercase(), value.trim().trim_matches(['"', '\'']));
             match RESOURCES.iter().position(|(resource, _)| *resource == key) {
                 _ if value.is_empty() => {}
                 Some(index) => {
-                    let limit: f64 = value
-                        .parse()
-                        .with_context(|| format!("line {number}: {key} must be a number"))?;
-                    limits.0[index] = if limit < 0.0 { f64::INFINITY } else { limit };
+                    let limit = value.parse().ok().filter(|limit: &f64| !limit.is_nan());
+                    let limit = limit.with_context(|| {
+                        format!("line {number}: {key} must be a plain number, such as 1200 or 1.5")
+                    })?;
+                    limits[index] = Some(if limit < 0.0 { f64::INFINITY } else { limit });
                 }
                 None if key == "NAME" => *name = value.to_owned(),
                 // Workers have held no disk slots since JStorm 0.9.5.
@@ -77,7 +83,14 @@ impl Quotas {
                 None => bail!("line {number}: {key} is not one of NAME, CPU, MEM, DISK and NET"),
             }
         }
-        Ok(Self(groups.into_iter().collect()))
+        // A group that is given twice keeps the limits that its later section does not set.
+        let mut merged = BTreeMap::<_, [Option<f64>; 3]>::new();
+        for (name, limits) in groups {
+            let earlier = merged.entry(name).or_default();
+            *earlier = std::array::from_fn(|index| limits[index].or(earlier[index]));
+        }
+        let usage = |limits: [Option<f64>; 3]| Usage(limits.map(|it| it.unwrap_or(f64::INFINITY)));
+        Ok(Self(merged.into_iter().map(|(name, limits)| (name, usage(limits))).collect()))
     }
 
     /// Checks a topology that goes from `before` to `after`, while the rest of its group holds
@@ -113,6 +126,19 @@ impl Quotas {
     }
 }
 
+/// `ads (no limit), search (MEM 8)`
+impl fmt::Display for Quotas {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let group = |(name, limits): (&String, &Usage)| {
+            let set = RESOURCES.iter().zip(limits.0).filter(|(_, limit)| limit.is_finite());
+            let set: Vec<_> = set.map(|((key, _), limit)| format!("{key} {limit}")).collect();
+            format!("{name} ({})", if set.is_empty() { "no limit".into() } else { set.join(", ") })
+        };
+        let groups: Vec<_> = self.0.iter().map(group).collect();
+        out.write_str(&if groups.is_empty() { "none".into() } else { groups.join(", ") })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,13 +163,24 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_section_and_a_comment_in_another_encoding_lose_no_limit() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"; \xc5\xe4\n[a]\nCPU=1\nNET=5\n[b]\n[a]\nMEM='2'\nNET=-1\n")
+            .unwrap();
+        assert_eq!(
+            Quotas::read(file.path()).unwrap().to_string(),
+            "a (CPU 1, MEM 2), b (no limit)"
+        );
+    }
+
+    #[test]
     fn a_group_over_its_limit_may_shrink() {
         check(Some("search"), [9.0, 4.0, 2.0]).unwrap();
     }
 
     #[test]
     fn a_mistake_in_the_file_is_reported_with_its_line() {
-        for text in ["[a]\nMEM=lots", "[a]\nRAM=1", "\nCPU=1"] {
+        for text in ["[a]\nMEM=lots", "[a]\nMEM=NaN", "[a]\nRAM=1", "\nCPU=1"] {
             assert!(Quotas::parse(text).unwrap_err().to_string().starts_with("line 2"), "{text}");
         }
     }

@@ -18,6 +18,8 @@ use jstorm_common::conf::{Conf, Layers};
 use jstorm_common::java_home::{ApiJars, Java};
 
 use self::survey::Survey;
+use jstorm_nimbus::Quotas;
+
 use super::daemons::Daemon;
 use super::{conf_value, session, terminal};
 
@@ -87,6 +89,11 @@ pub async fn run(daemons: &[Daemon], layers: &Layers) -> Result<()> {
     report.add_all(keys::examine(layers, &in_jar))?;
     for key in ["storm.local.dir", "jstorm.log.dir"] {
         report.outcome(writable_folder(conf, key))?;
+    }
+    if daemons.contains(&Daemon::Nimbus)
+        && let Ok(Some(file)) = conf.path("nimbus.groupfile.path")
+    {
+        report.outcome(Quotas::read(&file).map(|groups| format!("the groups are {groups}")))?;
     }
     if let Err(error) = AllowedNetworks::from_conf(conf) {
         report.add(Level::Fail, error)?;
