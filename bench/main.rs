@@ -8,6 +8,7 @@ mod control;
 mod frame;
 mod libraries;
 mod list;
+mod overload;
 mod peers;
 mod python_bolt;
 mod relay;
@@ -24,6 +25,7 @@ fn all_cases() -> Vec<frame::Case> {
         rust_word_count::cases(),
         relay::cases(),
         shapes::cases(),
+        overload::cases(),
         python_bolt::cases(),
         libraries::cases(),
         list::cases(),

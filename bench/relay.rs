@@ -56,7 +56,6 @@ fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
         reports.total("exhausted") == 1 && reports.total("acked") >= reports.total("emitted")
     });
     assert_eq!([reports.total("acked"), reports.total("failed")], [reports.total("emitted"), 0]);
-    on.kill("relay");
     wait_until("the latencies", || reports.tables("p99").len() == 2);
     let millis = |percentile| {
         let rows = reports.tables(percentile).into_iter().flatten();

@@ -14,7 +14,6 @@ pub trait Platform {
     fn jar(&self, folders: &[&str]) -> PathBuf;
     /// Runs the platform's own client.
     fn submit(&self, jar: &Path, class: &str, arguments: &[String]);
-    fn kill(&self, name: &str);
     fn workers(&self) -> Vec<u32>;
     /// The pids of nimbus and the supervisor.
     fn daemons(&self) -> Vec<u32>;
@@ -35,10 +34,6 @@ impl Platform for Cluster {
 
     fn submit(&self, jar: &Path, class: &str, arguments: &[String]) {
         self.submit(jar, class, &Vec::from_iter(arguments.iter().map(String::as_str))).ok();
-    }
-
-    fn kill(&self, name: &str) {
-        self.kill(name);
     }
 
     fn workers(&self) -> Vec<u32> {

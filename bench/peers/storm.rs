@@ -112,10 +112,6 @@ impl Platform for Storm {
         run(self.java(Some(jar)).arg(class).args(arguments)).ok();
     }
 
-    fn kill(&self, name: &str) {
-        run(self.java(None).args(["org.apache.storm.command.KillTopology", name, "-w", "0"])).ok();
-    }
-
     /// Without the JVM that Storm starts beside each worker to write its log.
     fn workers(&self) -> Vec<u32> {
         let is_worker = |words: &[String]| {

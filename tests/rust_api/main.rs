@@ -1,6 +1,7 @@
 //! The `jstorm` library as an author uses it.
 
 mod failures;
+mod flow;
 mod local_cluster;
 mod outside_crate;
 mod simulated;

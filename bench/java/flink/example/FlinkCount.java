@@ -9,7 +9,6 @@ import org.apache.flink.api.common.functions.RichFlatMapFunction;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
 import org.apache.flink.util.Collector;
 
 /** The word count in the example's shape, with object reuse and no checkpoints: REPORT_FOLDER. */
@@ -35,7 +34,7 @@ public final class FlinkCount {
         }
     }
 
-    static final class Sentences implements SourceFunction<String> {
+    static final class Sentences implements org.apache.flink.streaming.api.functions.source.legacy.SourceFunction<String> {
         private final String out;
 
         Sentences(String out) {

@@ -12,6 +12,7 @@ import backtype.storm.topology.base.BaseRichSpout;
 import backtype.storm.tuple.Fields;
 import backtype.storm.tuple.Tuple;
 import backtype.storm.tuple.Values;
+import backtype.storm.utils.Utils;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -130,17 +131,25 @@ public final class Relay {
         public void prepare(Map conf, TopologyContext context, OutputCollector collector) {
             this.collector = collector;
             report = new Report(out, context);
+            report.start();
+            new Thread(this::reportAtTheEnd).start();
         }
 
         @Override
-        public void execute(Tuple input) {
+        public synchronized void execute(Tuple input) {
             long latency = System.nanoTime() - input.getLong(1);
             latenciesBySecond.computeIfAbsent(System.currentTimeMillis() / 1000, first -> LongStream.builder()).add(latency);
             collector.ack(input);
         }
 
-        @Override
-        public void cleanup() {
+        private void reportAtTheEnd() {
+            while (!report.stopRequested()) {
+                Utils.sleep(500);
+            }
+            reportPercentiles();
+        }
+
+        private synchronized void reportPercentiles() {
             StringBuilder p50 = new StringBuilder();
             StringBuilder p99 = new StringBuilder();
             latenciesBySecond.forEach((second, latencies) -> {
@@ -149,6 +158,7 @@ public final class Relay {
                 p50.append(second + " " + sorted[sorted.length / 2] + "\n");
                 p99.append(second + " " + sorted[sorted.length * 99 / 100] + "\n");
             });
+            latenciesBySecond.clear();
             report.write("p50", p50);
             report.write("p99", p99);
         }
