@@ -46,6 +46,8 @@ pub(crate) enum Advice {
 /// Whoever is told when a task has taken a batch.
 pub(crate) trait Creditor: Send + Sync {
     fn repay(&self, amount: usize, advice: Advice);
+    /// The size of the window that the charges count against.
+    fn window(&self) -> usize;
 }
 
 /// Credit held by a queued batch. Dropping it repays, so no path can leak any.
@@ -123,6 +125,10 @@ impl Usage {
 }
 
 impl Creditor for Credit {
+    fn window(&self) -> usize {
+        self.state.lock().window.size()
+    }
+
     fn repay(&self, amount: usize, advice: Advice) {
         let mut state = self.state.lock();
         state.used -= amount;
@@ -142,6 +148,10 @@ impl Creditor for Credit {
 impl Charge {
     pub fn new(creditor: Arc<dyn Creditor>, amount: usize) -> Self {
         Self { creditor, amount, since: Instant::now(), advice: Advice::None }
+    }
+
+    pub fn creditor(&self) -> &Arc<dyn Creditor> {
+        &self.creditor
     }
 
     pub fn amount(&self) -> usize {

@@ -38,6 +38,8 @@ pub(crate) struct Mail {
     pub released: bool,
     /// The spout has something to emit, whatever its back-off says.
     pub woken: bool,
+    /// The host has asked for an `Event::Flush`.
+    pub flush_wanted: bool,
     pub two_threads: bool,
     pub ledger: Option<Ledger>,
     pub doom_at: Option<Instant>,

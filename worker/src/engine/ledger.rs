@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use jstorm_common::cluster::TaskId;
+use jstorm_common::latencies::Latencies;
 
 const SLOT_BITS: u32 = 24;
 const GENERATION_BITS: u32 = 22;
@@ -38,11 +39,13 @@ pub struct Ledger {
     entries: Vec<Entry>,
     free: Vec<u32>,
     outcomes: Vec<Outcome>,
+    /// Of every acked tree since the last report.
+    pub latencies: Latencies,
 }
 
 struct Entry {
     edges: u64,
-    opened_ms: u64,
+    opened_ns: u64,
     generation: u32,
     state: State,
 }
@@ -131,6 +134,7 @@ impl Ledger {
             entries: Vec::new(),
             free: Vec::new(),
             outcomes: Vec::new(),
+            latencies: Latencies::default(),
         }
     }
 
@@ -150,7 +154,7 @@ impl Ledger {
             None if self.entries.len() < 1 << SLOT_BITS => {
                 self.entries.push(Entry {
                     edges: 0,
-                    opened_ms: 0,
+                    opened_ns: 0,
                     generation: fastrand::u32(..),
                     state: State::Closed,
                 });
@@ -166,7 +170,9 @@ impl Ledger {
     }
 
     pub fn apply(&mut self, records: &[AckRecord], now: Instant) {
-        let now_ms = self.ms(now);
+        let now_ns = self.nanos(now);
+        // Trees are opened and acked in batches, so neighbours mostly share one latency.
+        let mut run = (0, 0);
         for record in records {
             let root = Root(record.root & !FLAG);
             let Some(entry) = self.entries.get_mut(root.slot()) else { continue };
@@ -178,7 +184,7 @@ impl Ledger {
             entry.edges ^= record.edges;
             let acked = match entry.state {
                 State::Leased if opens => {
-                    (entry.state, entry.opened_ms) = (State::Open, now_ms);
+                    (entry.state, entry.opened_ns) = (State::Open, now_ns);
                     (entry.edges == 0).then_some(true)
                 }
                 State::Leased if fails => {
@@ -190,15 +196,23 @@ impl Ledger {
                 State::Open => (entry.edges == 0).then_some(true),
                 State::Leased | State::Doomed | State::Closed => None,
             };
+            if acked == Some(true) {
+                let latency = now_ns.saturating_sub(entry.opened_ns);
+                if latency != run.0 {
+                    self.record(std::mem::replace(&mut run, (latency, 0)));
+                }
+                run.1 += 1;
+            }
             if let Some(acked) = acked {
                 self.close(root, acked);
             }
         }
+        self.record(run);
     }
 
     /// Fails the trees that are older than the timeout.
     pub fn expire(&mut self, now: Instant) {
-        if let Some(limit) = self.ms(now).checked_sub(self.timeout.as_millis() as u64) {
+        if let Some(limit) = self.nanos(now).checked_sub(self.timeout.as_nanos() as u64) {
             self.fail_opened_before(limit);
         }
     }
@@ -206,6 +220,10 @@ impl Ledger {
     /// Fails every open tree, because some of their tuples may be gone.
     pub fn fail_open(&mut self) {
         self.fail_opened_before(u64::MAX);
+    }
+
+    pub fn open_trees(&self) -> usize {
+        self.entries.iter().filter(|entry| entry.state == State::Open).count()
     }
 
     pub fn has_outcomes(&self) -> bool {
@@ -221,14 +239,20 @@ impl Ledger {
         self.free.extend(outcomes.iter().map(|outcome| outcome.root().slot() as u32));
     }
 
-    fn fail_opened_before(&mut self, limit_ms: u64) {
-        let is_due = |entry: &Entry| entry.state == State::Open && entry.opened_ms < limit_ms;
+    fn fail_opened_before(&mut self, limit_ns: u64) {
+        let is_due = |entry: &Entry| entry.state == State::Open && entry.opened_ns < limit_ns;
         let mut due: Vec<usize> =
             (0..self.entries.len()).filter(|&slot| is_due(&self.entries[slot])).collect();
         // Spouts replay in the order they are told.
-        due.sort_by_key(|&slot| self.entries[slot].opened_ms);
+        due.sort_by_key(|&slot| self.entries[slot].opened_ns);
         for slot in due {
             self.close(self.root_at(slot), false);
+        }
+    }
+
+    fn record(&mut self, (latency_ns, trees): (u64, u32)) {
+        if trees > 0 {
+            self.latencies.record(latency_ns, trees);
         }
     }
 
@@ -242,8 +266,8 @@ impl Ledger {
         Root(((self.task as u64) << GENERATION_BITS | generation) << SLOT_BITS | slot as u64)
     }
 
-    fn ms(&self, now: Instant) -> u64 {
-        now.saturating_duration_since(self.born).as_millis() as u64
+    fn nanos(&self, now: Instant) -> u64 {
+        now.saturating_duration_since(self.born).as_nanos() as u64
     }
 }
 

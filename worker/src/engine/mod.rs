@@ -7,6 +7,7 @@ pub(crate) mod credit;
 mod graph;
 mod inbox;
 mod ledger;
+mod load;
 mod pacer;
 mod plan;
 mod reports;

@@ -22,7 +22,7 @@ use super::plan::Plan;
 use super::reports::{Severity, TaskFault};
 use super::settings::TaskSettings;
 use super::turns::{Asker, Decision, Event, Turn, Turns};
-use crate::metrics::Registry;
+use crate::metrics::{Registry, TimeUse, Wait};
 
 /// Control tuples pass a full window, up to this many windows.
 const URGENT_WINDOWS: f64 = 4.0;
@@ -72,6 +72,7 @@ pub struct Task {
     finished: AtomicBool,
     faults: Mutex<(Instant, u32)>,
     metrics: Registry,
+    time_use: TimeUse,
 }
 
 impl Task {
@@ -101,6 +102,7 @@ impl Task {
             finished: AtomicBool::new(false),
             faults: Mutex::new((now, 0)),
             metrics: Registry::default(),
+            time_use: TimeUse::default(),
         }))
     }
 
@@ -138,6 +140,10 @@ impl Task {
 
     pub fn metrics(&self) -> &Registry {
         &self.metrics
+    }
+
+    pub(crate) fn time_use(&self) -> &TimeUse {
+        &self.time_use
     }
 
     pub fn refresh_metrics(&self) {
@@ -187,6 +193,11 @@ impl Task {
     pub fn wake(&self) {
         self.inbox.mail.lock().woken = true;
         self.inbox.main.notify_one();
+    }
+
+    /// Has the task's own thread take an `Event::Flush`, even if it is idle.
+    pub fn flush_now(&self) {
+        self.inbox.signal(|mail| mail.flush_wanted = true);
     }
 
     /// Brings a bolt's next tick forward.
@@ -260,7 +271,9 @@ impl Task {
             return std::thread::sleep(AFTERLIFE_PAUSE);
         }
         while let Some(credit) = { self.overdrawn.lock().last().cloned() } {
+            self.time_use.enter(Wait::Blocked, Instant::now());
             credit.wait(&self.inbox.stopping);
+            self.time_use.leave(Wait::Blocked, Instant::now());
             self.overdrawn.lock().retain(|other| !Arc::ptr_eq(other, &credit));
         }
     }
@@ -321,9 +334,16 @@ impl Task {
         };
         let mut mail = self.inbox.mail.lock();
         let mut now = Instant::now();
-        if self.turns.lock().returned(asker, turn.polled, &mut mail, now) {
+        let mut turns = self.turns.lock();
+        match turns.round_began().filter(|_| asker == Asker::Main) {
+            Some(began) if turn.polled.hits == 0 => self.time_use.idled(now - began),
+            Some(began) => self.metrics.timing().executed_together(now - began, turn.polled.hits),
+            None => {}
+        }
+        if turns.returned(asker, turn.polled, &mut mail, now) {
             other.notify_one();
         }
+        drop(turns);
         loop {
             if asker != Asker::Acker {
                 self.inbox.attention.store(false, Ordering::Relaxed);
@@ -336,16 +356,31 @@ impl Task {
                 Decision::Do(event, charge) => {
                     drop(mail);
                     drop(charge);
-                    if let Event::Replan(plan) = &event {
-                        *self.plan.lock() = plan.clone();
+                    match &event {
+                        Event::Replan(plan) => *self.plan.lock() = plan.clone(),
+                        Event::Tuples(batch) => {
+                            let waited_ms = now_ms().saturating_sub(batch.sent_ms).max(0);
+                            let waited = Duration::from_millis(waited_ms as u64);
+                            self.metrics.timing().batch_taken(waited, batch.count, now);
+                        }
+                        _ => {}
                     }
                     return Some(event);
                 }
                 Decision::Wait(_) if asker == Asker::Interrupted => return None,
-                Decision::Wait(Some(deadline)) => drop(own.wait_until(&mut mail, deadline)),
-                Decision::Wait(None) => own.wait(&mut mail),
+                Decision::Wait(deadline) => {
+                    let is_throttled = self.turns.lock().is_throttled();
+                    let wait = if is_throttled { Wait::Throttled } else { Wait::Idle };
+                    let wait = Some(wait).filter(|_| asker == Asker::Main);
+                    wait.inspect(|&wait| self.time_use.enter(wait, now));
+                    match deadline {
+                        Some(deadline) => drop(own.wait_until(&mut mail, deadline)),
+                        None => own.wait(&mut mail),
+                    }
+                    now = Instant::now();
+                    wait.inspect(|&wait| self.time_use.leave(wait, now));
+                }
             }
-            now = Instant::now();
         }
     }
 
@@ -356,6 +391,7 @@ impl Task {
     fn note_readiness(&self) {
         let layout = Some(self.plan.lock().layout);
         if std::mem::replace(&mut *self.ready_for.lock(), layout) != layout {
+            self.time_use.start();
             self.shared.reports.changed.notify_one();
         }
     }

@@ -123,6 +123,16 @@ impl Turns {
         &self.settings
     }
 
+    /// Whether a spout is at its limit of open trees.
+    pub fn is_throttled(&self) -> bool {
+        self.stalled
+    }
+
+    /// When the round of calls to a spout that has not yet been noted began.
+    pub fn round_began(&self) -> Option<Instant> {
+        self.round_began
+    }
+
     pub fn tick_at(&mut self, time: Instant) {
         self.next_tick = Some(time);
     }
@@ -178,7 +188,8 @@ impl Turns {
         }
         let slow_spout =
             mail.ledger.is_some() && (self.backoff.is_slow() || self.stride < BATCH_TUPLES_MAX);
-        if turn.dirty && (slow_spout || now >= self.last_flush + FLUSH_GAP_MAX) {
+        let is_due = turn.dirty && (slow_spout || now >= self.last_flush + FLUSH_GAP_MAX);
+        if std::mem::take(&mut mail.flush_wanted) || is_due {
             return self.flush(now);
         }
         if let Some(plan) = mail.new_plan.take_if(|_| asker == Asker::Main) {

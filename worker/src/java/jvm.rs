@@ -1,13 +1,20 @@
 //! The start and the end of the process's one JVM.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result};
+use jni::objects::JLongArray;
 use jni::strings::JNIStr;
 use jni::{InitArgsBuilder, JValue, JavaVM, jni_sig, jni_str};
+use jstorm_thrift::types::JvmLoad;
 
 use super::natives;
 use super::options::Options;
 
 pub const BRIDGE: &JNIStr = jni_str!("jstorm/bridge/Bridge");
+
+/// Set once the bridge can be called.
+static STARTED: OnceLock<JavaVM> = OnceLock::new();
 
 pub fn start(options: &Options) -> Result<JavaVM> {
     log::info!("starting Java {} from {}", options.java.major, options.java.home.display());
@@ -25,7 +32,20 @@ pub fn start(options: &Options) -> Result<JavaVM> {
         }
         jni::errors::Result::Ok(())
     })?;
-    Ok(vm)
+    Ok(STARTED.get_or_init(|| vm).clone())
+}
+
+/// Nothing in a worker without a JVM.
+pub fn load() -> Option<JvmLoad> {
+    let read = STARTED.get()?.attach_current_thread(|env| {
+        let class = jni_str!("jstorm/bridge/JvmLoad");
+        let array = env.call_static_method(class, jni_str!("read"), jni_sig!("()[J"), &[])?.l()?;
+        let mut figures = [0; 5];
+        env.cast_local::<JLongArray>(array)?.get_region(env, 0, &mut figures)?;
+        jni::errors::Result::Ok(figures)
+    });
+    let [heap_used_bytes, heap_max_bytes, gc_count, full_gc_count, gc_ms] = read.ok()?;
+    Some(JvmLoad { heap_used_bytes, heap_max_bytes, gc_count, full_gc_count, gc_ms })
 }
 
 /// Ends the process. An orderly exit runs Java's shutdown hooks first.

@@ -17,7 +17,7 @@ use jni::{Env, JValue, JavaVM, jni_sig, jni_str};
 use jstorm_common::cluster::WorkerSlot;
 use jstorm_common::launch::Launch;
 
-pub(crate) use self::jvm::exit;
+pub(crate) use self::jvm::{exit, load as jvm_load};
 use self::options::Options;
 use crate::engine::{Executor, Host, Severity, Task};
 use crate::metrics::Registry;

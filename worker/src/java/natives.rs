@@ -2,6 +2,7 @@
 #![allow(clippy::too_many_arguments)]
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use jni::objects::{JByteArray, JByteBuffer, JClass, JIntArray, JLongArray, JObject, JString};
 use jni::refs::Global;
@@ -12,6 +13,7 @@ use parking_lot::RwLock;
 
 use super::published::Surroundings;
 use crate::engine::{AckRecord, Event, Payload, Polled, Severity, Task, Turn};
+use crate::metrics::Draw;
 
 /// Thrown in Java as a `RuntimeException`.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +41,9 @@ const METHODS: &[NativeMethod] = &[
     native_method! { static fn ship_acks(task: jint, records: jlong[], from: jint, to: jint) },
     native_method! { static fn await_credit(task: jint) },
     native_method! { static fn flush_soon(task: jint) },
+    native_method! { static fn flush_now(task: jint) },
+    native_method! { static fn sampled(task: jint, execute: jlong, process: jlong, weight: jint) -> jlong },
+    native_method! { static fn processed(task: jint, nanos: jlong, weight: jint) },
     native_method! { static fn lease_roots(task: jint, roots: jlong[]) -> jint },
     native_method! { static fn shuffle_picks(task: jint, table: jint[], picks: jint[]) -> jint },
     native_method! { static fn plan_serial(task: jint) -> jlong },
@@ -85,7 +90,8 @@ fn next<'j>(
     ran_dry: jboolean,
 ) -> Result<JObject<'j>> {
     let polled = Polled { hits: hits as u32, misses_before_hit: misses as u32, ran_dry };
-    hand_over(env, &out, Some(task(handle).next(Turn { dirty, opened: opened as u64, polled })))
+    let task = task(handle);
+    hand_over(env, &out, &task, Some(task.next(Turn { dirty, opened: opened as u64, polled })))
 }
 
 fn interrupt<'j>(
@@ -95,7 +101,8 @@ fn interrupt<'j>(
     out: JLongArray,
     dirty: jboolean,
 ) -> Result<JObject<'j>> {
-    hand_over(env, &out, task(handle).interrupt(dirty))
+    let task = task(handle);
+    hand_over(env, &out, &task, task.interrupt(dirty))
 }
 
 fn next_for_acker<'j>(
@@ -104,16 +111,23 @@ fn next_for_acker<'j>(
     handle: jint,
     out: JLongArray,
 ) -> Result<JObject<'j>> {
-    hand_over(env, &out, Some(task(handle).next_for_acker()))
+    let task = task(handle);
+    hand_over(env, &out, &task, Some(task.next_for_acker()))
 }
 
-fn hand_over<'j>(env: &mut Env<'j>, out: &JLongArray, event: Option<Event>) -> Result<JObject<'j>> {
+fn hand_over<'j>(
+    env: &mut Env<'j>,
+    out: &JLongArray,
+    task: &Task,
+    event: Option<Event>,
+) -> Result<JObject<'j>> {
     let mut payload = JObject::null();
-    let mut details = [0; 3];
+    let mut details = [0; 4];
     let kind = match event {
         None => 0,
         Some(Event::Tuples(batch)) => {
-            details = [batch.source.into(), batch.count.into(), batch.sent_ms];
+            let draw = packed(task.metrics().timing().draw());
+            details = [batch.source.into(), batch.count.into(), batch.sent_ms, draw];
             payload = match batch.payload {
                 Payload::Bytes(bytes) => env.byte_array_from_slice(&bytes)?.into(),
                 Payload::Heap { values, .. } => env.new_local_ref(
@@ -135,12 +149,12 @@ fn hand_over<'j>(env: &mut Env<'j>, out: &JLongArray, event: Option<Event>) -> R
             7
         }
         Some(Event::Emit { roots, hits, patience }) => {
-            details = [roots as jlong, hits.into(), patience.into()];
+            details = [roots as jlong, hits.into(), patience.into(), 0];
             8
         }
         Some(Event::Stop) => 9,
     };
-    out.set_region(env, 0, &[kind, details[0], details[1], details[2]])?;
+    out.set_region(env, 0, &[kind, details[0], details[1], details[2], details[3]])?;
     Ok(payload)
 }
 
@@ -216,6 +230,34 @@ fn await_credit(_: &mut Env, _: JClass, handle: jint) -> Result<()> {
 fn flush_soon(_: &mut Env, _: JClass, handle: jint) -> Result<()> {
     task(handle).flush_soon();
     Ok(())
+}
+
+fn flush_now(_: &mut Env, _: JClass, handle: jint) -> Result<()> {
+    task(handle).flush_now();
+    Ok(())
+}
+
+fn sampled(
+    _: &mut Env,
+    _: JClass,
+    handle: jint,
+    execute: jlong,
+    process: jlong,
+    weight: jint,
+) -> Result<jlong> {
+    let [execute, process] =
+        [execute, process].map(|nanos| nanos.try_into().ok().map(Duration::from_nanos));
+    Ok(packed(task(handle).metrics().timing().sampled(execute, process, weight as u32)))
+}
+
+fn processed(_: &mut Env, _: JClass, handle: jint, nanos: jlong, weight: jint) -> Result<()> {
+    let time = Duration::from_nanos(nanos.max(0) as u64);
+    task(handle).metrics().timing().processed(time, weight as u32);
+    Ok(())
+}
+
+fn packed(draw: Draw) -> jlong {
+    jlong::from(draw.weight) << 32 | jlong::from(draw.skip)
 }
 
 fn lease_roots(env: &mut Env, _: JClass, handle: jint, out: JLongArray) -> Result<jint> {

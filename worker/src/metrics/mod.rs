@@ -7,9 +7,14 @@
 mod instruments;
 #[cfg(feature = "java")]
 mod java;
+pub(crate) mod process;
 mod registry;
 mod reporter;
+mod time_use;
+mod timing;
 
 pub use self::instruments::{Counter, Gauge, Histogram};
 pub use self::registry::{NAME_BYTES_MAX, Registry, USER_GROUP, USER_METRICS_MAX};
 pub(crate) use self::reporter::Reporter;
+pub(crate) use self::time_use::{TimeUse, Wait};
+pub use self::timing::{Draw, Sample, Timing};

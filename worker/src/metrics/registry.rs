@@ -8,6 +8,7 @@ use jstorm_thrift::types::{MetricSample, MetricValue, TaskSamples};
 use parking_lot::Mutex;
 
 use super::instruments::{Counter, Gauge, Histogram};
+use super::timing::Timing;
 
 /// The group that `MetricClient` uses when none is given.
 pub const USER_GROUP: &str = "udf";
@@ -24,11 +25,17 @@ pub struct Registry {
     incarnation: i64,
     started: Instant,
     entries: Mutex<Entries>,
+    timing: Timing,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { incarnation: fastrand::i64(..), started: Instant::now(), entries: Mutex::default() }
+        Self {
+            incarnation: fastrand::i64(..),
+            started: Instant::now(),
+            entries: Mutex::default(),
+            timing: Timing::default(),
+        }
     }
 }
 
@@ -62,6 +69,10 @@ struct Key {
 }
 
 impl Registry {
+    pub fn timing(&self) -> &Timing {
+        &self.timing
+    }
+
     /// Tuples sent on a stream: one for each target task.
     pub fn emitted(&self, stream: &str) -> Counter {
         self.find(Key::built_in("Emitted", None, stream), |table| &mut table.counters)

@@ -7,12 +7,14 @@ use jstorm_common::cluster::ClusterState;
 use jstorm_common::launch::Launch;
 use jstorm_common::nimbus_client;
 use jstorm_thrift::NimbusClient;
-use jstorm_thrift::types::{TaskSamples, WorkerReport};
+use jstorm_thrift::types::{ProcessLoad, TaskSamples, WorkerReport};
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::process::ProcessMeter;
 use super::{NAME_BYTES_MAX, USER_METRICS_MAX};
 use crate::engine::{Severity, Task};
 
@@ -22,6 +24,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Tasks share a call up to this many samples, which keeps it well inside a frame.
 const CALL_SAMPLES_MAX: usize = 1000;
+/// What a task's latencies count as.
+const LOAD_SAMPLES: usize = 3;
 
 pub(crate) struct Reporter {
     joining: Arc<Mutex<Vec<Arc<Task>>>>,
@@ -33,6 +37,8 @@ struct Sender {
     launch: Launch,
     cluster: ClusterState,
     nimbus: Option<NimbusClient>,
+    /// Away while it is being read.
+    meter: Option<ProcessMeter>,
     /// A task that has left the worker stays here until nimbus has its last counts.
     tasks: Vec<Reported>,
 }
@@ -49,6 +55,7 @@ impl Reporter {
             launch: launch.clone(),
             cluster: cluster.clone(),
             nimbus: None,
+            meter: None,
             tasks: Vec::new(),
         };
         let running =
@@ -70,6 +77,8 @@ impl Reporter {
 
 impl Sender {
     async fn run(mut self, joining: Arc<Mutex<Vec<Arc<Task>>>>, stop: CancellationToken) {
+        let host = self.launch.host.clone();
+        self.meter = spawn_blocking(move || ProcessMeter::new(&host)).await.ok();
         let mut failing = false;
         loop {
             let is_last = stop.run_until_cancelled(sleep(PERIOD)).await.is_none();
@@ -96,25 +105,29 @@ impl Sender {
 
     async fn report(&mut self) -> anyhow::Result<()> {
         let tasks: Vec<_> = self.tasks.iter().map(|reported| reported.task.clone()).collect();
+        let mut meter = self.meter.take();
         // A host may have to wait for its JVM.
-        let measured = tokio::task::spawn_blocking(move || {
-            tasks.iter().map(|task| measure(task)).collect::<Vec<_>>()
+        let measured = spawn_blocking(move || {
+            let tasks = tasks.iter().map(|task| measure(task)).unzip::<_, _, Vec<_>, Vec<_>>();
+            (tasks, meter.as_mut().map(ProcessMeter::read), meter)
         });
-        let (finished, samples): (Vec<_>, Vec<_>) = measured.await?.into_iter().unzip();
+        let ((finished, samples), mut process, meter) = measured.await?;
+        self.meter = meter;
         self.tasks.iter_mut().for_each(Reported::warn_of_refusal);
 
         let (mut unsent, mut first) = (samples.into_iter().peekable(), 0);
-        while let Some(task) = unsent.next() {
-            let (mut size, mut call) = (task.samples.len(), vec![task]);
+        // A worker that has only system tasks still reports its process.
+        while unsent.peek().is_some() || process.is_some() {
+            let (mut size, mut call) = (0, Vec::new());
             while let Some(task) =
-                unsent.next_if(|task| size + task.samples.len() <= CALL_SAMPLES_MAX)
+                unsent.next_if(|task| size == 0 || size + task.samples.len() <= CALL_SAMPLES_MAX)
             {
-                size += task.samples.len();
+                size += task.samples.len() + LOAD_SAMPLES;
                 call.push(task);
             }
             let in_call = first..first + call.len();
             first = in_call.end;
-            if self.send(call).await? > 0 {
+            if self.send(call, process.take()).await? > 0 {
                 let advice =
                     "nimbus has no room for more metrics of this topology; use fewer metric names";
                 self.tasks[in_call]
@@ -128,7 +141,11 @@ impl Sender {
     }
 
     /// Returns how many samples nimbus left out.
-    async fn send(&mut self, tasks: Vec<TaskSamples>) -> anyhow::Result<i32> {
+    async fn send(
+        &mut self,
+        tasks: Vec<TaskSamples>,
+        process: Option<ProcessLoad>,
+    ) -> anyhow::Result<i32> {
         let Launch { topology_id, host, port, conf, .. } = &self.launch;
         let nimbus = match &mut self.nimbus {
             Some(nimbus) => nimbus,
@@ -140,7 +157,7 @@ impl Sender {
             host: host.clone(),
             port: (*port).into(),
             tasks,
-            process: None,
+            process,
         };
         Ok(nimbus.report_worker_metrics(&report).await?)
     }
@@ -150,7 +167,8 @@ impl Sender {
 fn measure(task: &Task) -> (bool, TaskSamples) {
     let finished = task.is_finished();
     task.refresh_metrics();
-    (finished, task.metrics().report(task.id(), task.component()))
+    let samples = task.metrics().report(task.id(), task.component());
+    (finished, TaskSamples { load: Some(task.load()), ..samples })
 }
 
 impl Reported {

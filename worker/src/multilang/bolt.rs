@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Post;
 use super::fault::Fault;
-use super::feed::{Feed, Tray};
+use super::feed::{Feed, Input, Tray};
 use super::frames::READ_BYTES;
 use super::inputs::{Inputs, Unknown};
 use super::keeper::{self, Role};
@@ -14,7 +14,7 @@ use super::message::{Command, Message};
 use super::output::Output;
 use super::program::Program;
 use super::session::Session;
-use super::window::Window;
+use super::window::{Window, Worked};
 use crate::engine::{Plan, Severity, TaskSettings};
 
 /// A write to a pipe costs the child several times as much when it has to wake the reader. So
@@ -173,7 +173,12 @@ impl Bolt<'_> {
             Command::Ack => self.settle(session, message, true),
             Command::Fail => self.settle(session, message, false),
             Command::Sync if message.follows_error => self.feed.update_window(Window::doubt_sync),
-            Command::Sync => self.feed.update_window(|window| window.synced(Instant::now())),
+            Command::Sync => self.feed.update_window(|window| {
+                if let Some(Worked { time, tuples }) = window.synced(Instant::now()) {
+                    self.post.task.time_use().worked_elsewhere(time);
+                    self.post.task.metrics().timing().executed_together(time, tuples.unwrap_or(0));
+                }
+            }),
             _ => {}
         }
         Ok(())
@@ -198,7 +203,11 @@ impl Bolt<'_> {
     fn settle(&mut self, session: &Session<'_>, message: &Message, acked: bool) {
         let id = message.input_id();
         self.caught_up |= id == Some(self.newest_id);
-        match id.ok_or(Unknown).and_then(|id| self.inputs.take(id)) {
+        let input = id.ok_or(Unknown).and_then(|id| self.inputs.take(id));
+        if let Ok(Some(Input { sample: Some(sample), .. })) = &input {
+            self.post.task.metrics().timing().processed(sample.elapsed(), sample.weight);
+        }
+        match input {
             Ok(Some(input)) if acked => {
                 input.origin.acked.increment();
                 self.output.emitter.ack(&input.anchor);

@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::window::Window;
 use super::{Post, frames};
 use crate::engine::{Batch, Event, Payload, Plan, Severity, Turn};
-use crate::metrics::Counter;
+use crate::metrics::{Counter, Sample};
 use crate::tuple::{Anchor, Records, StreamRef};
 
 const SYSTEM_TASK: TaskId = -1;
@@ -54,6 +54,7 @@ pub struct Tray {
 pub struct Input {
     pub anchor: Anchor,
     pub origin: Arc<Origin>,
+    pub sample: Option<Sample>,
 }
 
 pub struct Origin {
@@ -206,6 +207,8 @@ impl Feeder<'_> {
         };
         let unreadable = || format!("cannot read a tuple from task {}", batch.source);
         let mut records = Records::new(bytes).peekable();
+        let timing = self.post.task.metrics().timing();
+        let mut draw = timing.draw();
         loop {
             let Some(mut tray) = self.feed.await_room() else { return Ok(false) };
             for record in records.by_ref() {
@@ -229,7 +232,7 @@ impl Feeder<'_> {
                         self.post
                             .task
                             .report(Severity::Error, format!("{}: {cause}", unreadable()));
-                        tray.refused.push(Input { anchor, origin });
+                        tray.refused.push(Input { anchor, origin, sample: None });
                         continue;
                     }
                 };
@@ -238,7 +241,11 @@ impl Feeder<'_> {
                 let ends_run =
                     tray.add(id, (&origin.component, &origin.stream, batch.source), &values);
                 if anchor.is_tracked() {
-                    tray.inputs.push((id, Input { anchor, origin }));
+                    let sample = draw.next_tuple();
+                    if sample.is_some() {
+                        draw = timing.sampled(None, None, 0);
+                    }
+                    tray.inputs.push((id, Input { anchor, origin, sample }));
                 }
                 if ends_run {
                     break;

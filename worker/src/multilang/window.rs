@@ -26,6 +26,13 @@ pub struct Window {
     doubted: usize,
 }
 
+/// What a `sync` tells of the child's work.
+pub struct Worked {
+    pub time: Duration,
+    /// Unknown if the run came in bit by bit, since the time is then only that of its end.
+    pub tuples: Option<u32>,
+}
+
 impl Window {
     pub fn new(run_tuples_max: usize, now: Instant) -> Self {
         Self {
@@ -78,13 +85,15 @@ impl Window {
         }
     }
 
-    pub fn synced(&mut self, now: Instant) {
-        let Some((sent, tuples)) = self.runs.pop_front() else { return };
+    pub fn synced(&mut self, now: Instant) -> Option<Worked> {
+        let (sent, tuples) = self.runs.pop_front()?;
+        let is_whole = sent <= self.last_sync || self.run_tuples == 1;
         let took = now - sent.max(std::mem::replace(&mut self.last_sync, now));
         if tuples > 0 {
             let fitting = (tuples as f64 * RUN_TIME.div_duration_f64(took)) as usize;
             self.run_tuples = fitting.clamp(1, (self.run_tuples * 2).min(self.run_tuples_max));
         }
+        (tuples > 0).then_some(Worked { time: took, tuples: is_whole.then_some(tuples as u32) })
     }
 }
 

@@ -15,6 +15,7 @@ use super::driver::Runner;
 use super::output::{Fate, Output, Tally};
 use super::sender::Sender;
 use super::site::Site;
+use crate::metrics::{Draw, Sample};
 use crate::tuple::{Record, Records, Schema, StreamRef, Tuple};
 
 pub(super) struct BoltRunner<B> {
@@ -75,6 +76,7 @@ impl<B: Bolt> Runner for BoltRunner<B> {
         let streams = self.inputs.streams_of(source);
         let Inputs { site, out, schemas, .. } = &mut self.inputs;
         let (schemas, attention) = (&schemas[streams.clone()], site.attention());
+        let mut draw = out.sender.timing().draw();
         for record in records {
             let Ok(record) = record else {
                 out.report_error(format_args!("task {source} sent a damaged batch"));
@@ -83,6 +85,7 @@ impl<B: Bolt> Runner for BoltRunner<B> {
             };
             out.anchor.load(&record);
             out.fate = Fate::Done;
+            let sample = draw.next_tuple().inspect(|&sample| out.sample = Some(sample));
             let result = match record.stream {
                 StreamRef::Declared(index) if index < schemas.len() => {
                     out.input = 1 + streams.start + index;
@@ -91,6 +94,9 @@ impl<B: Bolt> Runner for BoltRunner<B> {
                 }
                 _ => refuse(source, &record, out),
             };
+            if let Some(sample) = sample {
+                draw = end_sample(sample, out);
+            }
             match out.sender.verdict(result) {
                 Ok(()) if out.fate != Fate::Failed => {
                     out.sender.emitter.ack(&out.anchor);
@@ -142,6 +148,14 @@ impl Inputs {
         self.sources.insert(component.name.clone(), first..self.schemas.len());
         first..self.schemas.len()
     }
+}
+
+/// An input that is not held is answered as its call ends.
+#[cold]
+fn end_sample(sample: Sample, out: &mut Output) -> Draw {
+    let time = sample.elapsed();
+    let process = out.sample.take().map(|_| time);
+    out.sender.timing().sampled(Some(time), process, sample.weight)
 }
 
 #[cold]

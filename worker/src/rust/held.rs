@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
+use crate::metrics::Sample;
 use crate::tuple::Anchor;
 
 /// Keeps an input's tree open past `execute`, until it is given to [`ack`](super::Output::ack) or
@@ -18,6 +19,7 @@ use crate::tuple::Anchor;
 pub struct Held {
     pub(super) anchor: Anchor,
     input: usize,
+    pub(super) sample: Option<Sample>,
     /// `None` once it is released.
     dropped: Option<Arc<Dropped>>,
 }
@@ -30,8 +32,13 @@ pub(super) struct Dropped {
 }
 
 impl Held {
-    pub(super) fn new(anchor: Anchor, input: usize, dropped: &Arc<Dropped>) -> Self {
-        Self { anchor, input, dropped: Some(dropped.clone()) }
+    pub(super) fn new(
+        anchor: Anchor,
+        input: usize,
+        sample: Option<Sample>,
+        dropped: &Arc<Dropped>,
+    ) -> Self {
+        Self { anchor, input, sample, dropped: Some(dropped.clone()) }
     }
 
     pub(super) fn release(mut self) -> (Anchor, usize) {

@@ -8,7 +8,7 @@ use jstorm_common::cluster::TaskId;
 
 use super::held::{Dropped, Held};
 use super::sender::{EmitError, Found, Sender};
-use crate::metrics::{Counter, Registry};
+use crate::metrics::{Counter, Registry, Sample};
 use crate::tuple::{Anchor, Values};
 
 /// A bolt's way out. Everything emitted in `execute` is anchored to the input, so the input's
@@ -24,6 +24,8 @@ pub struct Output {
     /// The tally of the input being executed. The first belongs to no input.
     pub(super) input: usize,
     pub(super) fate: Fate,
+    /// Set while the input being executed is timed, until it is held.
+    pub(super) sample: Option<Sample>,
     pub(super) tallies: Vec<Tally>,
     /// How many `Held`s are neither acked nor failed.
     pub(super) held: u64,
@@ -66,6 +68,7 @@ impl Output {
             anchor: Anchor::default(),
             input: 0,
             fate: Fate::Done,
+            sample: None,
             tallies,
             held: 0,
             dropped: Arc::default(),
@@ -106,17 +109,18 @@ impl Output {
             self.fate = Fate::Held;
         }
         self.held += 1;
-        Held::new(self.sender.emitter.fork(&mut self.anchor), self.input, &self.dropped)
+        let anchor = self.sender.emitter.fork(&mut self.anchor);
+        Held::new(anchor, self.input, self.sample.take(), &self.dropped)
     }
 
     /// Says that a held input has been processed.
     pub fn ack(&mut self, held: Held) {
-        self.settle(held.release(), self.sender.refusal.is_none());
+        self.answer(held, self.sender.refusal.is_none());
     }
 
     /// Has a held input replayed.
     pub fn fail(&mut self, held: Held) {
-        self.settle(held.release(), false);
+        self.answer(held, false);
     }
 
     /// Has the input being executed replayed, without storing an error as `Err` would. Inside
@@ -158,6 +162,7 @@ impl Output {
 
     /// Fails every anchor of a call that has panicked.
     pub(super) fn abandon_call(&mut self) {
+        self.sample = None;
         for anchor in self.outer.drain(..).chain([mem::take(&mut self.anchor)]) {
             self.sender.emitter.fail(&anchor);
         }
@@ -176,6 +181,13 @@ impl Output {
             self.sender.emitter.ack(&inner);
         }
         result
+    }
+
+    fn answer(&mut self, held: Held, acked: bool) {
+        if let Some(sample) = held.sample {
+            self.sender.timing().processed(sample.elapsed(), sample.weight);
+        }
+        self.settle(held.release(), acked);
     }
 
     fn settle(&mut self, (anchor, input): (Anchor, usize), acked: bool) {

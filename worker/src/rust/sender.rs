@@ -9,7 +9,7 @@ use jstorm_common::cluster::TaskId;
 use super::context::TopologyContext;
 use super::site::Site;
 use crate::engine::{Plan, Severity};
-use crate::metrics::Counter;
+use crate::metrics::{Counter, Timing};
 use crate::tuple::{self, CustomGroupings, DEFAULT_STREAM, Emitter, StreamRef};
 use crate::wiring::suggest;
 
@@ -102,6 +102,10 @@ impl Sender {
 
     pub fn report(&self, error: impl fmt::Display) {
         self.site.report(Severity::Error, format!("{error:#}"));
+    }
+
+    pub fn timing(&self) -> &Timing {
+        self.site.metrics().timing()
     }
 
     pub fn publish_counts(&self) {

@@ -49,6 +49,10 @@ impl Debt {
 }
 
 impl Creditor for Debt {
+    fn window(&self) -> usize {
+        self.account.lock().window.size()
+    }
+
     fn repay(&self, amount: usize, advice: Advice) {
         let mut account = self.account.lock();
         account.owed += amount;

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::frame::Frame;
 use crate::engine::credit::Charge;
 use crate::engine::{AckRecord, Batch, Slot};
+use crate::metrics::process;
 
 pub(crate) enum Outgoing {
     Batch(TaskId, Batch, Charge),
@@ -197,6 +198,7 @@ impl State {
                 },
             };
             let [head, body] = frame.encode();
+            process::note_sent(head.len() + body.len());
             // An error shows again when the rest is written.
             let written = session
                 .socket

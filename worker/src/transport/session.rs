@@ -19,6 +19,7 @@ use super::link::Link;
 use crate::engine::Shared;
 use crate::engine::credit::Charge;
 use crate::engine::window::Window;
+use crate::metrics::process;
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(3);
@@ -63,6 +64,7 @@ async fn read(
     loop {
         let bytes = frames.next().await.ok_or_else(|| anyhow!("it closed the connection"))??;
         silent_pings.store(0, Ordering::Relaxed);
+        process::note_received(size_of::<u32>() + bytes.len());
         match Frame::decode(&bytes)? {
             Frame::Batch(task, batch) => {
                 let debt = debts

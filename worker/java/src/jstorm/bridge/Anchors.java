@@ -48,6 +48,7 @@ final class Anchors {
             return;
         }
         BridgeTuple tuple = (BridgeTuple) input;
+        endSample(box, tuple);
         if (box.isOwn) {
             tuple.origin.counts.acked++;
         } else {
@@ -67,11 +68,22 @@ final class Anchors {
         } else if (input instanceof BridgeTuple) {
             ((BridgeTuple) input).origin.counts.failedElsewhere++;
         }
+        if (input instanceof BridgeTuple) {
+            endSample(box, (BridgeTuple) input);
+        }
         failTrees(box, input);
     }
 
     static void failTrees(Outbox box, Tuple tuple) {
         trees(tuple).keySet().forEach(box.acks::fail);
+    }
+
+    private static void endSample(Outbox box, BridgeTuple tuple) {
+        Sample sample = tuple.sample;
+        if (sample != null) {
+            tuple.sample = null;
+            sample.answered(box.isOwn);
+        }
     }
 
     private static void ackTrees(Outbox box, Tuple tuple) {

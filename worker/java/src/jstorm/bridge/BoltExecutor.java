@@ -1,7 +1,6 @@
 package jstorm.bridge;
 
 import backtype.storm.task.IBolt;
-import backtype.storm.tuple.TupleImplExt;
 import com.alibaba.jstorm.utils.Pair;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,6 +12,8 @@ final class BoltExecutor extends Executor {
     private BoltOutput output;
     private boolean takesBatches;
     private boolean stopped;
+    /** The tuples to pass over before one is timed, and how many that one stands for. */
+    private int untimed, weight;
     volatile Origins origins;
 
     BoltExecutor(int handle, int taskId, String component) {
@@ -57,6 +58,7 @@ final class BoltExecutor extends Executor {
     private void dispatch(Object payload, boolean interruptible) throws Exception {
         switch ((int) event[0]) {
             case Native.TUPLES:
+                follow(event[4]);
                 Origins.Source source = origins.source((int) event[1], event[3]);
                 Tuples tuples = payload instanceof byte[]
                         ? new ByteTuples((byte[]) payload, source, origins.reader, this::reject)
@@ -71,7 +73,7 @@ final class BoltExecutor extends Executor {
                 bolt.execute(origins.tick());
                 break;
             case Native.FLUSH:
-                emitter.flush();
+                flush();
                 break;
             case Native.REPLAN:
                 replan();
@@ -83,16 +85,31 @@ final class BoltExecutor extends Executor {
     }
 
     private void executeEach(Tuples tuples, boolean interruptible) throws Exception {
-        IBolt target = bolt;
         for (BridgeTuple tuple = tuples.next(); tuple != null; tuple = tuples.next()) {
             if (tuple.origin.isWatermark) {
                 output.emit(tuple.origin.stream, null, tuple.getValues());
             }
-            target.execute(tuple);
+            execute(tuple);
             if (interruptible && wanted() && !attend()) {
                 return;
             }
         }
+    }
+
+    private void execute(BridgeTuple tuple) {
+        Sample sample = null;
+        if (untimed-- == 0) {
+            sample = tuple.sample = new Sample(handle, weight);
+        }
+        bolt.execute(tuple);
+        if (sample != null) {
+            follow(sample.executed());
+        }
+    }
+
+    private void follow(long draw) {
+        untimed = (int) draw;
+        weight = (int) (draw >>> 32);
     }
 
     /** Serves ticks, control tuples and flushes. Returns false when the task is to stop. */
@@ -116,9 +133,9 @@ final class BoltExecutor extends Executor {
             for (; tuple != null && tuple.origin == origin; tuple = tuples.next()) {
                 pairs.add(new Pair<>(tuple.getMessageId(), tuple.getValues()));
             }
-            TupleImplExt batch = origin.tuple(pairs, 0, 0, null);
+            BridgeTuple batch = origin.tuple(pairs, 0, 0, null);
             batch.setBatchTuple(true);
-            bolt.execute(batch);
+            execute(batch);
         }
     }
 

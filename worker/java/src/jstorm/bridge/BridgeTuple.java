@@ -21,6 +21,8 @@ final class BridgeTuple extends TupleImplExt {
     long edges;
     /** From now on it anchors nothing, and another ack would undo the first. */
     boolean acked;
+    /** Set if it is being timed, until it is acked or failed. */
+    Sample sample;
     private MessageId id;
 
     BridgeTuple(Origin origin, List<Object> values, TupleImplExt prototype) {

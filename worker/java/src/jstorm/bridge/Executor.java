@@ -33,6 +33,7 @@ abstract class Executor {
     private volatile Object instance;
     private volatile boolean closed;
     private Object confVersion;
+    private final RegisteredMetrics registered = new RegisteredMetrics(this);
     private final UserMetrics metrics = new UserMetrics(this);
 
     Executor(int handle, int taskId, String component) {
@@ -75,11 +76,17 @@ abstract class Executor {
     /** Called by Rust. Null until the task has begun. */
     final byte[] metrics() throws ReflectiveOperationException, InterruptedException {
         boolean isLast = closed;
-        return emitter == null ? null : metrics.read(counts(), isLast);
+        registered.schedule();
+        return emitter == null ? null : metrics.read(counts(), registered.numbers.values(), isLast);
     }
 
     List<Counts> counts() {
         return new ArrayList<>(emitter.counts.values());
+    }
+
+    final void flush() {
+        registered.pollDue();
+        emitter.flush();
     }
 
     final boolean wanted() {
@@ -126,7 +133,7 @@ abstract class Executor {
         confVersion = plan.get("confVersion");
         conf = worker.newTaskConf(component);
         UserMetrics.configure(worker.conf);
-        context = worker.newContext(handle, taskId);
+        context = worker.newContext(handle, taskId, registered.table);
         List<?> hooks = (List<?>) conf.get("topology.auto.task.hooks");
         for (int i = 0; hooks != null && i < hooks.size(); i++) {
             context.addTaskHook((ITaskHook) Components.load((String) hooks.get(i)).getConstructor().newInstance());
@@ -135,6 +142,7 @@ abstract class Executor {
         emitter = new Emitter(this, plan);
         prepare(userObject);
         instance = userObject;
+        registered.start();
         serve();
         close();
     }
@@ -146,6 +154,7 @@ abstract class Executor {
         }
         try {
             if (instance != null) {
+                registered.stop();
                 context.getHooks().forEach(ITaskHook::cleanup);
                 cleanUp();
             }

@@ -9,14 +9,14 @@ final class Native {
     /** The severities of an error. */
     static final int WARNING = 0, ERROR = 1, GRAVE = 2, FATAL = 3;
     /** The length of the array that describes an event. */
-    static final int EVENT_LENGTH = 4;
+    static final int EVENT_LENGTH = 5;
 
     private Native() {}
 
     /**
      * Waits for the next event, and returns its payload if it has one.
      *
-     * <p>TUPLES: source task, count and time sent; a {@code byte[]} or a {@link HeapLane.Slice}.
+     * <p>TUPLES: source task, count, time sent and a draw; a {@code byte[]} or a {@link HeapLane.Slice}.
      * OUTCOMES: a {@code long[]} of roots, negative for failures. EMIT: roots, hits and patience.
      */
     static native Object next(int task, long[] event, boolean dirty, long opened, int hits, int missesBeforeHit, boolean ranDry);
@@ -41,6 +41,17 @@ final class Native {
     static native void awaitCredit(int task);
 
     static native void flushSoon(int task);
+
+    /** Has the task's own thread take a FLUSH, even if it is idle. */
+    static native void flushNow(int task);
+
+    /**
+     * Ends a sample, whose process time is negative if it is not known yet. Returns a draw: how many
+     * tuples to pass over in the low half, and the weight of the one after them in the high half.
+     */
+    static native long sampled(int task, long executeNanos, long processNanos, int weight);
+
+    static native void processed(int task, long nanos, int weight);
 
     /** Fills the array with unused roots, and returns how many there were. */
     static native int leaseRoots(int task, long[] roots);

@@ -75,7 +75,7 @@ final class SpoutExecutor extends Executor {
                 trees.end((long[]) payload);
                 return true;
             case Native.FLUSH:
-                emitter.flush();
+                flush();
                 return true;
             case Native.ACTIVATE:
                 spout.activate();

@@ -8,10 +8,13 @@ import java.lang.reflect.Field;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
@@ -28,6 +31,7 @@ import java.util.concurrent.atomic.AtomicLong;
  * gather in. It goes by reflection because their types are relocated in some builds.
  */
 final class UserMetrics {
+    private static final String REGISTERED_GROUP = "registered";
     private static final long GAUGE_WAIT_MS = 100;
     /** A gauge is user code, which must not hold up the counts. */
     private static final ExecutorService GAUGE_THREADS = Executors.newCachedThreadPool(work -> {
@@ -38,6 +42,7 @@ final class UserMetrics {
 
     private final Executor task;
     private Map<String, Tracked> tracked = new HashMap<>();
+    private Set<String> registeredNames = new HashSet<>();
     private final Map<String, Double> gaugeValues = new ConcurrentHashMap<>();
     private CompletableFuture<Void> gaugeRound = CompletableFuture.completedFuture(null);
 
@@ -55,12 +60,14 @@ final class UserMetrics {
     }
 
     /** A JSON list of the readings that {@code metrics/java.rs} describes. */
-    synchronized byte[] read(List<Counts> counts, boolean isLast) throws ReflectiveOperationException, InterruptedException {
+    synchronized byte[] read(List<Counts> counts, Collection<Map<String, Double>> registered, boolean isLast)
+            throws ReflectiveOperationException, InterruptedException {
         List<Object> readings = new ArrayList<>();
         for (Counts stream : counts) {
             readings.add(reading("Stream", stream.component, stream.stream, stream.emitted + stream.emittedElsewhere,
                     stream.received, stream.acked + stream.ackedElsewhere, stream.failed + stream.failedElsewhere));
         }
+        readRegistered(registered, readings);
         Map<String, Object> registry = registry();
         Map<String, Tracked> before = tracked;
         tracked = new HashMap<>();
@@ -84,6 +91,15 @@ final class UserMetrics {
             tracked.clear();
         }
         return Utils.to_json(Collections.singletonMap("readings", readings)).getBytes(StandardCharsets.UTF_8);
+    }
+
+    private void readRegistered(Collection<Map<String, Double>> registered, List<Object> readings) {
+        Map<String, Double> values = new HashMap<>();
+        registered.forEach(values::putAll);
+        registeredNames.removeAll(values.keySet());
+        registeredNames.forEach(gone -> readings.add(reading("Removed", REGISTERED_GROUP, gone)));
+        values.forEach((name, value) -> readings.add(reading("Gauge", REGISTERED_GROUP, name, value)));
+        registeredNames = values.keySet();
     }
 
     private void readGauges() throws InterruptedException {

@@ -30,7 +30,6 @@ final class Worker {
     private final Map<Integer, String> everyTaskComponent = new ConcurrentHashMap<>();
     private final List<Integer> localTasks = new CopyOnWriteArrayList<>();
     private final Map<String, Object> executorData = Collections.synchronizedMap(new HashMap<>());
-    private final Map<Object, Object> registeredMetrics = Collections.synchronizedMap(new HashMap<>());
     private volatile Plan plan;
 
     private Worker(Plan first) throws IOException {
@@ -61,7 +60,7 @@ final class Worker {
         return streamFields.get(component).get(stream);
     }
 
-    TopologyContext newContext(int handle, int task) {
+    TopologyContext newContext(int handle, int task, Map<?, ?> registeredMetrics) {
         return new TopologyContext(plan.topology, conf, taskComponents, componentTasks, streamFields,
                 plan.get("topologyId"), plan.get("codeDir"), workerIdOrPidDir(), task,
                 (Integer) conf.get("local.worker.port"), localTasks, new HashMap<>(), new HashMap<>(),

@@ -1,2 +1,2 @@
 package backtype.storm.task;
-public class WorkerTopologyContext extends GeneralTopologyContext {}
+public class WorkerTopologyContext extends GeneralTopologyContext { public native Integer getThisWorkerPort(); }

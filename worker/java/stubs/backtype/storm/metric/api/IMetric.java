@@ -1,0 +1,2 @@
+package backtype.storm.metric.api;
+public interface IMetric { Object getValueAndReset(); }

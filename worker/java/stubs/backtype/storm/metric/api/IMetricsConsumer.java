@@ -1,0 +1,2 @@
+package backtype.storm.metric.api;
+public interface IMetricsConsumer { class TaskInfo { public TaskInfo(String host, int port, String component, int task, long timeSecs, int periodSecs) {} } class DataPoint { public DataPoint(String name, Object value) {} } void prepare(java.util.Map<?, ?> conf, Object argument, backtype.storm.task.TopologyContext context, backtype.storm.task.IErrorReporter errors); void handleDataPoints(TaskInfo task, java.util.Collection<DataPoint> points); void cleanup(); }

@@ -1,0 +1,2 @@
+package backtype.storm.task;
+public interface IErrorReporter { void reportError(Throwable error); }

@@ -1,0 +1,2 @@
+package com.alibaba.jstorm.utils;
+public class NetWorkUtils { public static native String hostname(); }
