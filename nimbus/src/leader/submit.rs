@@ -192,6 +192,9 @@ impl Leader {
         self.store_code(id, &conf, Some(&code), FOLLOWER_WAIT).await?;
         fenced.set_tasks(id, &plan.request.tasks).await.context("cannot store the tasks")?;
         fenced.create_task_errors(id).await?;
+        if profile.runtime == Runtime::Jstorm {
+            fenced.open_task_errors(id).await?;
+        }
         let successor = Successor { id: id.to_owned(), inactive, group: plan.group };
         Ok((successor, Staged { workers, tasks: plan.request.tasks, profile }))
     }
