@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use zip::ZipArchive;
+use zip::result::ZipError;
 
 pub const RESOURCES_BYTES_MAX: u64 = 4 << 30;
 pub const RESOURCES_ENTRIES_MAX: usize = 200_000;
@@ -21,7 +22,7 @@ pub enum OpenError {
     #[error("its list of entries is over {} MiB; leave classes out", LISTING_BYTES_MAX >> 20)]
     TooManyEntries,
     #[error(transparent)]
-    Unreadable(#[from] zip::result::ZipError),
+    Unreadable(#[from] ZipError),
 }
 
 /// An entry below `resources/`. The name of a folder ends in a slash.
@@ -31,7 +32,11 @@ pub struct Resource {
 }
 
 pub fn open(path: &Path) -> Result<Jar, OpenError> {
-    let file = BufReader::new(File::open(path).map_err(zip::result::ZipError::Io)?);
+    let mut file = File::open(path).map(BufReader::new).map_err(ZipError::Io)?;
+    // The crate would search the whole file for the end of its list, and so run into the limit.
+    if !ends_like_a_zip(&mut file).map_err(ZipError::Io)? {
+        return Err(ZipError::InvalidArchive("it is no jar, or its end is missing".into()).into());
+    }
     let [listed, cut_short] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
     let jar = ZipArchive::new(Metered {
         file,
@@ -41,6 +46,15 @@ pub fn open(path: &Path) -> Result<Jar, OpenError> {
     });
     listed.store(true, Ordering::Relaxed);
     if cut_short.load(Ordering::Relaxed) { Err(OpenError::TooManyEntries) } else { Ok(jar?) }
+}
+
+/// The closing record has 22 bytes, and only a comment of up to 64 KiB may follow it.
+fn ends_like_a_zip(file: &mut BufReader<File>) -> io::Result<bool> {
+    let length = file.get_ref().metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(22 + (64 << 10))))?;
+    let mut tail = Vec::new();
+    file.read_to_end(&mut tail)?;
+    Ok(tail.windows(4).any(|mark| mark == b"PK\x05\x06"))
 }
 
 /// Judges by the jar's own list, and so refuses at once. Whoever unpacks must still count bytes.
