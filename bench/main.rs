@@ -6,6 +6,7 @@
 
 mod control;
 mod frame;
+mod instructions;
 mod libraries;
 mod list;
 mod overload;
@@ -23,6 +24,7 @@ fn all_cases() -> Vec<frame::Case> {
     [
         word_count::cases(),
         rust_word_count::cases(),
+        instructions::cases(),
         relay::cases(),
         shapes::cases(),
         overload::cases(),
@@ -39,6 +41,9 @@ fn all_cases() -> Vec<frame::Case> {
 fn main() -> anyhow::Result<()> {
     if std::env::args().nth(1).as_deref() == Some(rust_word_count::AS_PROGRAM) {
         return rust_word_count::program(&Vec::from_iter(std::env::args().skip(2)));
+    }
+    if std::env::args().nth(1).as_deref() == Some(instructions::AS_PROGRAM) {
+        return instructions::program(&Vec::from_iter(std::env::args().skip(2)));
     }
     frame::run(all_cases(), &frame::Options::parse());
     Ok(())

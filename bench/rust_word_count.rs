@@ -147,7 +147,7 @@ impl Spout for Sentences {
     }
 }
 
-fn split(input: &Tuple, out: &mut Output) -> Result<()> {
+pub fn split(input: &Tuple, out: &mut Output) -> Result<()> {
     input.get::<&str>("sentence")?.split_ascii_whitespace().for_each(|word| out.emit([word]));
     Ok(())
 }
