@@ -38,6 +38,7 @@ const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
 pub struct LocalCluster {
     conf: Conf,
     state: ClusterState,
+    web_ui_url: String,
     programs: Programs,
     /// Each daemon with what stops it. The supervisor is first, since its workers need the others.
     daemons: Vec<(CancellationToken, JoinHandle<Result<()>>)>,
@@ -64,7 +65,7 @@ struct Program {
 }
 
 impl LocalCluster {
-    /// Starts the cluster, on free ports.
+    /// Starts the cluster, on free ports, and prints the address of its web UI to standard error.
     pub fn start() -> Result<Self> {
         Self::start_with(&Conf::new())
     }
@@ -86,13 +87,20 @@ impl LocalCluster {
         }
         conf.overlay(settings);
         let (runtime, programs) = (Blocking::with_threads(2)?, Programs::default());
-        let (state, daemons) = runtime.run(start_daemons(&mut conf, programs.clone()))?;
-        Ok(Self { conf, state, programs, daemons, runtime, _files: files })
+        let (state, web_ui_url, daemons) =
+            runtime.run(start_daemons(&mut conf, programs.clone()))?;
+        eprintln!("The web UI is at {web_ui_url}");
+        Ok(Self { conf, state, web_ui_url, programs, daemons, runtime, _files: files })
     }
 
     /// Submits a topology, whose workers then start in the background.
     pub fn submit(&self, topology: &Topology) -> Result<LocalTopology<'_>> {
         self.submit_program(topology.submission()?, topology.components.clone())
+    }
+
+    /// The address of the web UI, with the token that lets it make changes.
+    pub fn web_ui_url(&self) -> &str {
+        &self.web_ui_url
     }
 
     /// Connects to the cluster's DRPC server.
@@ -217,7 +225,7 @@ impl LocalTopology<'_> {
 async fn start_daemons(
     conf: &mut Conf,
     programs: Programs,
-) -> Result<(ClusterState, Vec<(CancellationToken, JoinHandle<Result<()>>)>)> {
+) -> Result<(ClusterState, String, Vec<(CancellationToken, JoinHandle<Result<()>>)>)> {
     let state = ClusterState::in_memory(&MemoryStore::new());
     let drpc = DrpcServer::bind(conf)?;
     conf.set("drpc.port", drpc.port());
@@ -238,6 +246,7 @@ async fn start_daemons(
     let supervisor =
         Supervisor::start(conf.clone(), state.clone(), Arc::new(launcher), options).await?;
     let nimbus = NimbusServer::start(conf.clone(), state.clone()).await?;
+    let web_ui_url = nimbus.web_ui_url();
     let stops: [CancellationToken; 3] = Default::default();
     let answering = drpc.run(stops[2].clone());
     let daemons = [
@@ -248,7 +257,7 @@ async fn start_daemons(
             Ok(())
         }),
     ];
-    Ok((state, stops.into_iter().zip(daemons).collect()))
+    Ok((state, web_ui_url, stops.into_iter().zip(daemons).collect()))
 }
 
 /// The local form of [`Topology::run`].

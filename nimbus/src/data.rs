@@ -10,6 +10,7 @@ use jstorm_thrift::Relay;
 use tokio::sync::watch;
 
 use crate::blobs::{BlobStore, Transfers};
+use crate::http::Token;
 use crate::inbox::Inbox;
 use crate::leader::Leader;
 use crate::scheduler::Scheduler;
@@ -23,6 +24,7 @@ pub struct NimbusData {
     pub address: String,
     /// `host:port` of its HTTP server.
     pub http_address: String,
+    pub token: Token,
     pub timeline: Timeline,
     pub local: LocalDir,
     pub cluster: ClusterState,

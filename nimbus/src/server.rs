@@ -16,6 +16,7 @@ use crate::blobs::{BlobStore, Transfers};
 use crate::data::NimbusData;
 use crate::files::blocking;
 use crate::follower::Election;
+use crate::http::Token;
 use crate::inbox::Inbox;
 use crate::listen::listen;
 use crate::quota::Quotas;
@@ -74,6 +75,7 @@ impl NimbusServer {
             relay: Relay::new(settings.thrift),
             leader: Default::default(),
             http_address: format!("{host}:{}", http.port()),
+            token: Token::read_or_make(&local)?,
             timeline: Timeline::open(
                 local.nimbus().join("timeline.jsonl"),
                 format!("nimbus {address}"),
@@ -106,6 +108,16 @@ impl NimbusServer {
     /// `host:port` of the web UI.
     pub fn http_address(&self) -> &str {
         &self.data.http_address
+    }
+
+    /// The web UI's address with the token in it, for the terminal of whoever started a local run.
+    pub fn web_ui_url(&self) -> String {
+        format!("http://{}/#token={}", self.data.http_address, self.data.token.reveal())
+    }
+
+    /// What changes through HTTP need, on the nimbus of this host that runs with `conf`.
+    pub fn token(conf: &Conf) -> Result<String> {
+        Ok(Token::read(&LocalDir::from_conf(conf)?)?.reveal().to_owned())
     }
 
     /// What answers its Thrift calls, for a simulation that carries them itself.

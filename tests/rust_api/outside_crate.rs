@@ -89,7 +89,12 @@ fn it_runs_locally_to_the_end_or_to_ctrl_c_and_leaves_no_files() {
 
     fs::write(folder.join("stop"), "").unwrap();
     let outcome = run(&mut command);
-    assert_eq!((outcome.status.code(), &*outcome.stderr), (Some(0), ""));
+    assert_eq!(
+        (outcome.status.code(), outcome.stderr.lines().count()),
+        (Some(0), 1),
+        "{outcome:?}"
+    );
+    assert!(outcome.stderr.starts_with("The web UI is at http://127.0.0.1:"), "{outcome:?}");
     assert_eq!(stored(&folder, "none"), (0..number_in(&folder.join("total")).unwrap()).collect());
     assert_eq!(fs::read_dir(scratch).unwrap().count(), 0);
 }

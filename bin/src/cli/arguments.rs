@@ -66,6 +66,8 @@ pub enum Verb {
         action: zktool::Action,
         target: String,
     },
+    /// Print the token that the web UI needs for changes; run it on nimbus's host
+    Token,
     /// Print one of this host's settings
     #[command(visible_alias = "remoteconfvalue")]
     Localconfvalue { key: String },

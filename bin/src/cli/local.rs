@@ -73,6 +73,7 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
     let options = SupervisorOptions { stop_workers: true, ..daemons::supervisor_options(&conf)? };
     let supervisor = Supervisor::start(conf.clone(), cluster.clone(), launcher, options).await?;
     announce(&conf, &Conf::defaults().overlaid(&layers.document.conf), &log_dir)?;
+    terminal::note(format_args!("The web UI is at {}", nimbus.web_ui_url()));
 
     // Whichever part ends takes the rest with it. Workers go first, while they can still be served.
     let (supervised, led, (), submitted) = tokio::join!(

@@ -25,6 +25,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jstorm_common::conf::Layers;
 use jstorm_common::logging;
+use jstorm_nimbus::NimbusServer;
 
 use arguments::{Arguments, Verb};
 use daemons::Daemon;
@@ -86,6 +87,7 @@ async fn run(arguments: &Arguments, layers: &Layers) -> Result<()> {
         Verb::Manage(request) => manage::run(request, conf).await,
         Verb::Blobstore(action) => blobstore::run(action, conf).await,
         Verb::Zktool { action, target } => zktool::run(*action, target, conf).await,
+        Verb::Token => terminal::print(NimbusServer::token(conf)?),
         Verb::Localconfvalue { key } => conf_value::run(key, layers),
         Verb::Classpath => terminal::print(jar::class_path(Vec::new(), arguments, conf)?),
     }

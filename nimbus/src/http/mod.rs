@@ -1,6 +1,9 @@
 //! Everything on nimbus's HTTP port.
 
+mod api;
 mod logs;
+mod token;
+mod ui;
 
 use std::sync::Arc;
 
@@ -13,13 +16,18 @@ use jstorm_common::nimbus_client;
 use jstorm_http::Failure;
 
 pub use self::logs::supervisor_address;
+pub use self::token::Token;
 use crate::data::NimbusData;
 
 pub const PORT_KEY: &str = "nimbus.deamon.logview.port";
 
 pub fn routes(data: &Arc<NimbusData>) -> Result<Router> {
     let routes = Router::new().route("/ready", get(ready)).with_state(data.clone());
-    Ok(routes.merge(data.timeline.routes()).merge(logs::routes(data)?))
+    Ok(routes
+        .merge(data.timeline.routes())
+        .merge(logs::routes(data)?)
+        .merge(api::routes(data))
+        .merge(ui::routes()))
 }
 
 /// Ready means that a Thrift call would be answered, by this nimbus or through it.

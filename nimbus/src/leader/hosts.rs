@@ -41,13 +41,20 @@ impl Leader {
 
     /// The same for showing: all of them, if the blacklist is unknown.
     pub(super) async fn listed_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
+        let (mut supervisors, blacklist) = self.supervisors_and_blacklist().await?;
+        supervisors.retain(|_, supervisor| !blacklist.contains(&supervisor.info.host));
+        Ok(supervisors)
+    }
+
+    /// Every live supervisor, and the hosts that get no work.
+    pub async fn supervisors_and_blacklist(
+        &self,
+    ) -> Result<(BTreeMap<String, Arc<Supervisor>>, Vec<String>)> {
         let blacklist = {
             let _reading = self.blacklist_edit.read().await;
             self.read_blacklist().await?
         };
-        let mut supervisors = self.supervisors.alive().await?;
-        supervisors.retain(|_, supervisor| !blacklist.contains(&supervisor.info.host));
-        Ok(supervisors)
+        Ok((self.supervisors.alive().await?, blacklist))
     }
 
     /// The list holds hosts as supervisors spell them, since a stock nimbus compares only the text.

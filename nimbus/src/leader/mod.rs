@@ -35,11 +35,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::assign::Claim;
+pub use self::host_names::matching;
 pub use self::lookout::{Lookout, Predecessor};
-pub use self::running::Running;
+pub use self::running::{Running, State};
 pub use self::submit::Submission;
 use self::supervisors::Supervisors;
 pub use self::upgrade::Batch;
+pub use self::views::Vitals;
 use crate::data::NimbusData;
 use crate::errors::not_alive;
 use crate::keyed_lock::{KeyGuard, KeyedLock};

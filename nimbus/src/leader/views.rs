@@ -11,13 +11,48 @@ use jstorm_thrift::types::*;
 
 use super::Leader;
 use super::hosts::{matching, supervisors_on};
-use super::running::Running;
+use super::running::{Running, State};
 use super::supervisors::Supervisor;
 use crate::VERSION;
 use crate::errors::no_supervisor;
 use crate::topology::tasks::{by_component, master};
 
+/// What a task's heartbeats say.
+pub struct Vitals {
+    /// `None` until its first beat.
+    pub uptime_secs: Option<i32>,
+    pub is_dead: bool,
+}
+
 impl Leader {
+    /// By supervisor id.
+    pub fn slots_used(&self) -> HashMap<String, usize> {
+        let mut used = HashMap::new();
+        for topology in self.topologies() {
+            for worker in &topology.state().assignment.workers {
+                *used.entry(worker.node_id.clone()).or_default() += 1;
+            }
+        }
+        used
+    }
+
+    /// Whether some task has a recent error.
+    pub async fn has_errors(&self, topology: &Running) -> Result<bool> {
+        match self.cluster.has_recent_errors(&topology.id).await {
+            Err(cluster::Error::Unreadable { .. }) => Ok(true),
+            has_errors => Ok(has_errors?),
+        }
+    }
+
+    pub fn vitals(&self, topology: &Running, state: &State) -> BTreeMap<TaskId, Vitals> {
+        let (timeouts, now, beats) = (self.timeouts(state), Instant::now(), topology.beats.lock());
+        let vitals = |id| Vitals {
+            uptime_secs: beats.last(id).map(|beat| beat.uptime),
+            is_dead: timeouts.as_ref().is_some_and(|it| beats.is_task_dead(id, it, now)),
+        };
+        state.tasks.keys().map(|id| (*id, vitals(*id))).collect()
+    }
+
     /// By id.
     pub async fn alive_supervisors(&self) -> Result<BTreeMap<String, Arc<Supervisor>>> {
         self.supervisors.alive().await
@@ -32,12 +67,7 @@ impl Leader {
         let (topologies, supervisors, followers) =
             tokio::try_join!(summaries, self.listed_supervisors(), followers)?;
 
-        let assignments: Vec<_> =
-            running.iter().map(|topology| topology.state.lock().assignment.clone()).collect();
-        let mut used = HashMap::<_, usize>::new();
-        for worker in assignments.iter().flat_map(|assignment| &assignment.workers) {
-            *used.entry(worker.node_id.as_str()).or_default() += 1;
-        }
+        let used = self.slots_used();
         let used_on = |id: &str| used.get(id).copied().unwrap_or(0);
         let mut supervisors: Vec<_> =
             supervisors.iter().map(|(id, it)| supervisor_summary(it, used_on(id))).collect();
@@ -65,10 +95,7 @@ impl Leader {
     }
 
     async fn topology_summary(&self, topology: &Running) -> Result<TopologySummary> {
-        let has_errors = match self.cluster.has_recent_errors(&topology.id).await {
-            Err(cluster::Error::Unreadable { .. }) => true,
-            has_errors => has_errors?,
-        };
+        let has_errors = self.has_errors(topology).await?;
         let state = topology.state();
         let workers = &state.assignment.workers;
         Ok(TopologySummary {
@@ -114,13 +141,11 @@ impl Leader {
         let workers = state.assignment.workers.iter();
         let homes: HashMap<_, _> =
             workers.flat_map(|worker| worker.tasks.iter().map(move |id| (id, worker))).collect();
-        let (timeouts, now, beats) = (self.timeouts(&state), Instant::now(), topology.beats.lock());
-        let tasks = state.tasks.keys().map(|id| {
-            let is_dead =
-                timeouts.as_ref().is_some_and(|timeouts| beats.is_task_dead(*id, timeouts, now));
-            let (status, uptime) = match beats.last(*id) {
+        let vitals = self.vitals(topology, &state);
+        let tasks = vitals.iter().map(|(id, vitals)| {
+            let (status, uptime) = match vitals.uptime_secs {
                 None => ("Starting", 0),
-                Some(beat) => (if is_dead { "INACTIVE" } else { "ACTIVE" }, beat.uptime),
+                Some(uptime) => (if vitals.is_dead { "INACTIVE" } else { "ACTIVE" }, uptime),
             };
             let (host, port) = homes
                 .get(id)
@@ -204,12 +229,18 @@ impl Running {
     }
 }
 
+impl Supervisor {
+    pub fn uptime_secs(&self) -> i32 {
+        self.info.uptime_secs.saturating_add(self.heard.elapsed().as_secs() as i32)
+    }
+}
+
 fn supervisor_summary(supervisor: &Supervisor, used: usize) -> SupervisorSummary {
     let info = &supervisor.info;
     SupervisorSummary {
         host: info.host.clone(),
         supervisor_id: info.id.clone(),
-        uptime_secs: info.uptime_secs.saturating_add(supervisor.heard.elapsed().as_secs() as i32),
+        uptime_secs: supervisor.uptime_secs(),
         num_workers: info.ports.len() as i32,
         num_used_workers: used as i32,
         version: info.version.clone(),
