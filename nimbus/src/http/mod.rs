@@ -18,11 +18,15 @@ use jstorm_http::Failure;
 pub use self::logs::supervisor_address;
 pub use self::token::Token;
 use crate::data::NimbusData;
+use crate::metrics::prometheus;
 
 pub const PORT_KEY: &str = "nimbus.deamon.logview.port";
 
 pub fn routes(data: &Arc<NimbusData>) -> Result<Router> {
-    let routes = Router::new().route("/ready", get(ready)).with_state(data.clone());
+    let routes = Router::new()
+        .route("/ready", get(ready))
+        .route("/metrics", get(prometheus::scrape))
+        .with_state(data.clone());
     Ok(routes
         .merge(data.timeline.routes())
         .merge(logs::routes(data)?)

@@ -214,6 +214,11 @@ pub struct History {
 }
 
 impl Count {
+    /// Nothing for a rate that came without a total.
+    pub fn known_total(self) -> Option<i64> {
+        (self.total != 0 || self.per_sec == 0.0).then_some(self.total)
+    }
+
     pub(super) fn add(&mut self, other: Self) {
         self.total = self.total.saturating_add(other.total);
         self.per_sec += other.per_sec;

@@ -4,11 +4,15 @@
 //! upload finished rows ([`uploaded`]). Callers get both as stock's rows or as live [`figures`].
 
 mod bottleneck;
+mod exposition;
 mod figures;
 mod history;
 mod live;
+#[cfg(test)]
+mod live_tests;
 mod load_rows;
 mod loads;
+pub mod prometheus;
 mod reported;
 mod rows;
 mod series;
