@@ -23,6 +23,13 @@ storm.local.hostname: null # the address given to others; what the host name res
 storm.bind.address: null # every interface, or only the advertised address if that is loopback
 storm.allowed.networks: null # who may connect; loopback and the private ranges
 
+## HTTP and logs
+storm.http.allowed.hosts: null # further names of this host, such as "*.example.org"
+supervisor.deamon.logview.encoding: "utf-8"
+log.page.size: 131072
+max.match.per.log.search: 10
+logviewer.cleanup.age.mins: 10080 # 0 keeps logs for ever
+
 ## Java
 storm.java.home: null # the java on PATH, then $JAVA_HOME
 jstorm.api.path: null # the jstorm-core jar or its folder; $JSTORM_HOME

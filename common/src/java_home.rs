@@ -112,7 +112,7 @@ impl ApiJars {
             [core] => core.clone(),
             [] => bail!(
                 "there is no jstorm-core jar in {}; set JSTORM_HOME or {API_KEY} to the folder \
-                 of a JStorm release",
+                 of a JStorm release, or run `jstorm fetch_jars`",
                 place.display()
             ),
             _ => bail!("{} holds several jstorm-core jars; name one in {API_KEY}", place.display()),

@@ -1,15 +1,14 @@
-//! Completes this nimbus's timeline: the leader notes which supervisors come and go and collects
-//! their events, and a follower copies the leader's, so that a failover loses none.
+//! Completes this nimbus's timeline: the leader collects the supervisors' events, and a follower
+//! copies the leader's, so that they outlive a failover.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
-use jstorm_common::cluster::SupervisorInfo;
 use jstorm_http::client;
-use jstorm_http::timeline::{self, About, EVENTS_MAX, Events, Filter, Kind};
+use jstorm_http::timeline::{self, EVENTS_MAX, Events, Filter};
 use log::debug;
 use tokio::time::{sleep, timeout};
 
@@ -22,18 +21,8 @@ const PERIOD_PER_SUPERVISOR: Duration = Duration::from_millis(10);
 const ASKED_AT_ONCE: usize = 16;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Supervisors = BTreeMap<String, Seen>;
-
-struct Seen {
-    info: SupervisorInfo,
-    /// Whether its heartbeat was about to count as too old.
-    is_fading: bool,
-}
-
 struct Collector<'a> {
     data: &'a NimbusData,
-    /// As last seen in this term.
-    supervisors: Option<Supervisors>,
     /// The leader's Thrift and HTTP addresses, while this nimbus follows.
     leader: Option<(String, String)>,
     /// The highest `seq` taken from each HTTP address.
@@ -41,8 +30,7 @@ struct Collector<'a> {
 }
 
 pub async fn collect(data: &NimbusData) -> Infallible {
-    let mut collector =
-        Collector { data, supervisors: None, leader: None, cursors: HashMap::new() };
+    let mut collector = Collector { data, leader: None, cursors: HashMap::new() };
     loop {
         let sources = collector.sources().await.unwrap_or_else(|error| {
             debug!("cannot collect the timeline: {error:#}");
@@ -58,19 +46,9 @@ impl Collector<'_> {
     async fn sources(&mut self) -> Result<Vec<String>> {
         let term = self.data.leader.borrow().clone();
         let Some(term) = term else {
-            self.supervisors = None;
             return Ok(Vec::from_iter(self.leaders_address().await?));
         };
         let alive = term.alive_supervisors().await?;
-        let seen = alive.iter().map(|(id, it)| {
-            let is_fading = it.heard.elapsed() > self.data.settings.supervisor_timeout.mul_f32(0.9);
-            (id.clone(), Seen { info: it.info.clone(), is_fading })
-        });
-        let now = seen.collect();
-        if let Some(before) = &self.supervisors {
-            self.note_changes(before, &now);
-        }
-        self.supervisors = Some(now);
         let ours = alive.values().filter(|supervisor| supervisor.native);
         Ok(ours.filter_map(|supervisor| supervisor_address(&supervisor.info)).collect())
     }
@@ -87,44 +65,6 @@ impl Collector<'_> {
             self.leader = Some((leader, http));
         }
         Ok(self.leader.as_ref().map(|(_, http)| http.clone()))
-    }
-
-    fn note_changes(&self, before: &Supervisors, now: &Supervisors) {
-        let timeline = &self.data.timeline;
-        for (id, gone) in before.iter().filter(|(id, _)| !now.contains_key(*id)) {
-            let why = match gone.is_fading {
-                true => "its heartbeat is older than nimbus.supervisor.timeout.secs",
-                false => "it has stopped, or lost its ZooKeeper session",
-            };
-            let text = format!("the supervisor on {} left: {why}", gone.info.host);
-            timeline.record(Kind::SupervisorLeft, About::supervisor(id), text);
-        }
-        for (id, Seen { info, .. }) in now {
-            let (host, about) = (&info.host, About::supervisor(id));
-            let Some(earlier) = before.get(id) else {
-                let text =
-                    format!("the supervisor on {host} joined, with {} slots", info.ports.len());
-                timeline.record(Kind::SupervisorJoined, about, text);
-                continue;
-            };
-            match (&earlier.info.error_message, &info.error_message) {
-                (None, Some(trouble)) => {
-                    timeline.record(
-                        Kind::Warning,
-                        about,
-                        format!("the supervisor on {host}: {trouble}"),
-                    );
-                }
-                (Some(_), None) => {
-                    timeline.record(
-                        Kind::Note,
-                        about,
-                        format!("the supervisor on {host} is well again"),
-                    );
-                }
-                _ => {}
-            }
-        }
     }
 
     async fn pull(&mut self, sources: Vec<String>) {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jstorm_common::cluster::{self, SupervisorInfo, now_secs};
+use jstorm_http::timeline::{About, Kind};
 use log::{info, warn};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -127,8 +128,15 @@ impl Heartbeat {
             Severity::Healthy => (offered < all).then_some("the host is under load"),
             _ => Some(health.cause.as_str()),
         };
-        self.info.error_message =
+        let message =
             cause.map(|cause| format!("offering {offered} of {all} slots, because {cause}"));
+        if message.is_some() != self.info.error_message.is_some() {
+            let kind = if message.is_some() { Kind::Warning } else { Kind::Note };
+            let what = message.as_deref().unwrap_or("offering all its slots again");
+            let text = format!("the supervisor on {} is {what}", self.info.host);
+            self.context.timeline.record(kind, About::supervisor(&self.info.id), text);
+        }
+        self.info.error_message = message;
         self.info.ports = ports;
     }
 

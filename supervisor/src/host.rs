@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use jstorm_common::cluster::{ErrorKind, TaskId};
 use jstorm_common::local::{LocalAssignment, files};
+use jstorm_http::timeline::{About, Kind};
 use log::{info, warn};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -95,7 +96,9 @@ impl Host {
             });
             return;
         };
-        info!("adopting the worker of {} on port {}", found.topology_id, found.port);
+        let (id, port) = (&found.topology_id, found.port);
+        let text = format!("adopting the worker of {id} on {}:{port}", context.options.host);
+        context.timeline.record(Kind::Note, About::worker(id, &context.id, port), text);
         let taken = self.actual.workers.values().any(|it| it.port == found.port && !it.stopping);
         let keeper = self.enlist(&worker_id, &found.topology_id, found.port);
         if found.supervisor_id.is_some_and(|id| id != context.id) {
@@ -194,16 +197,17 @@ impl Host {
         {
             let _ = self.upgraded.send(Upgraded { topology_id: topology_id.to_owned(), ticket });
         }
+        let has_failed = self.reports.contains_key(&(topology_id.to_owned(), port));
+        let what = if has_failed { "is launched again" } else { "is launched" };
+        self.context.record(Kind::WorkerStarted, topology_id, port, what);
         let slot = share.slots[&port].clone();
         self.events.spawn(async { Event::Ended { ending: keeper.launch(slot).await, worker_id } });
     }
 
     fn stop(&mut self, worker_id: &str, reason: &str) {
         if let Some(worker) = self.actual.workers.get_mut(worker_id) {
-            info!(
-                "stopping the worker of {} on port {}: {reason}",
-                worker.topology_id, worker.port
-            );
+            let what = format!("is being stopped: {reason}");
+            self.context.record(Kind::Note, &worker.topology_id, worker.port, &what);
             worker.stopping = true;
             self.stops[worker_id].cancel();
         }
@@ -261,7 +265,7 @@ impl Host {
         let failure = match ending {
             Ending::Stopped => return info!("the worker of {id} on port {port} has stopped"),
             Ending::Quit(_) if !self.actual.is_crashing(id, port) => {
-                return info!("the worker of {id} on port {port} has quit");
+                return self.context.record(Kind::Note, id, port, "has quit");
             }
             Ending::Quit(failure) | Ending::Killed(failure) | Ending::Failed(failure) => failure,
             Ending::FilesDamaged(failure) => {
@@ -270,7 +274,7 @@ impl Host {
                 failure
             }
         };
-        warn!("the worker of {id} on port {port} {}", failure.what);
+        self.context.record(Kind::WorkerDied, id, port, &failure.what);
         self.report(id, port, failure);
     }
 
@@ -291,7 +295,9 @@ impl Host {
             }
             // Spaced out, so that a long outage fills neither the log nor ZooKeeper.
             Err(cause) if !cancelled && failures.is_power_of_two() => {
-                warn!("cannot download {id}, and will try again: {cause:#}");
+                let host = &self.context.options.host;
+                let text = format!("{host} cannot download {id}, and will try again: {cause:#}");
+                self.context.timeline.record(Kind::Warning, &id, text);
                 let share = self.wanted.as_ref().and_then(|wanted| wanted.topologies.get(&id));
                 let ports = share.into_iter().flat_map(|share| share.slots.keys().copied());
                 for port in Vec::from_iter(ports.filter(|_| failures >= DOWNLOAD_FAILURES_REPORTED))

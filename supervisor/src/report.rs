@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jstorm_common::cluster::{self, ErrorKind, TaskError, TaskId, now_secs};
+use jstorm_http::timeline::{About, Kind};
 use log::warn;
 
 use crate::daemon::Context;
@@ -25,6 +26,15 @@ impl Failure {
     }
 }
 
+impl Context {
+    /// Adds to the timeline. `what` completes "the worker ...".
+    pub fn record(&self, kind: Kind, topology_id: &str, port: u16, what: &str) {
+        let host = &self.options.host;
+        let text = format!("the worker of {topology_id} on {host}:{port} {what}");
+        self.timeline.record(kind, About::worker(topology_id, &self.id, port), text);
+    }
+}
+
 pub async fn store(
     context: Arc<Context>,
     topology_id: String,
@@ -40,8 +50,11 @@ pub async fn store(
                 error.is_fatal() && error.time_secs >= since && !error.message.starts_with(&subject)
             };
             for task in &tasks {
-                if context.cluster.errors_of_task(&topology_id, *task).await?.iter().any(is_its_own)
-                {
+                let errors = context.cluster.errors_of_task(&topology_id, *task).await?;
+                if let Some(error) = errors.iter().rfind(|error| is_its_own(error)) {
+                    let cause = error.message.lines().next().unwrap_or_default();
+                    let what = format!("had an error in task {task}: {cause}");
+                    context.record(Kind::Warning, &topology_id, port, &what);
                     return Ok(());
                 }
             }

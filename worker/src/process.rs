@@ -18,6 +18,7 @@ use crate::java::exit;
 use crate::refresh_connections::Code;
 use crate::run::run_claimed;
 use crate::rust::Components;
+use crate::stacks;
 
 /// Runs the worker that the supervisor describes in the environment, then ends the process.
 pub fn run_process(components: Components) -> ! {
@@ -44,7 +45,7 @@ async fn serve(components: Components) -> Result<()> {
     std::mem::forget(launch.worker_dir().claim()?);
     let files = launch.topology_dir();
     let (code, conf) = (Code::read(&files)?, launch.conf.overlaid(&files.read_conf()?));
-    start_log(&launch, &code, &conf)?;
+    start_diagnostics(&launch, &code, &conf)?;
     let hooks_limit = conf.secs_or("task.cleanup.timeout.sec", 10)?;
     let connecting = ClusterState::connect_waiting(&launch.conf);
     run_claimed(&launch, connecting, Some(code), components, shutdown).await?;
@@ -53,13 +54,18 @@ async fn serve(components: Components) -> Result<()> {
 }
 
 /// Where there is a JVM, logback owns and rotates the log file, and our lines go with the output.
-fn start_log(launch: &Launch, code: &Code, conf: &Conf) -> Result<()> {
+fn start_diagnostics(launch: &Launch, code: &Code, conf: &Conf) -> Result<()> {
     let graph = Graph::new(&code.topology, conf)?;
     if graph.components.values().any(|component| component.language == Language::Java) {
         logging::to_stderr();
         return Ok(());
     }
-    logging::to_file(&launch.log_file(".log"), false)
+    logging::to_file(&launch.log_file(".log"), false)?;
+    // A JVM dumps its own threads, and would not take kindly to our unwinder.
+    if let Err(cause) = stacks::serve() {
+        log::warn!("thread dumps will have no stacks: {cause}");
+    }
+    Ok(())
 }
 
 /// A shutdown hook can hang, and there may be no supervisor to end us and our children.

@@ -15,7 +15,7 @@ const UNKNOWN_VERB_STATUS: u8 = 255;
 
 /// Runs and manages a JStorm cluster
 #[derive(Parser)]
-#[command(name = "jstorm", version, args_override_self = true)]
+#[command(name = "jstorm", version = super::manual::version(), args_override_self = true)]
 pub struct Arguments {
     /// Override a setting; the value is JSON, or else text
     #[arg(short = 'c', value_name = "KEY=VALUE")]
@@ -56,6 +56,10 @@ pub enum Verb {
     Submit(super::submit::Submit),
     /// Show the cluster, or one topology with its errors
     List(list::List),
+    /// Watch a topology's rates, latencies and bottleneck
+    Top(super::top::Top),
+    /// Print the end of a topology's logs, from every host
+    Logs(super::logs::Logs),
     #[command(flatten)]
     Manage(manage::Request),
     /// Import the code of a JStorm 2.1 nimbus, or clear blob records
@@ -73,6 +77,25 @@ pub enum Verb {
     Localconfvalue { key: String },
     /// Print the class path of JStorm's jars
     Classpath,
+    /// Download JStorm's jars into this host's home, with Maven
+    #[command(name = "fetch_jars", alias = "fetch-jars")]
+    FetchJars {
+        /// The version of jstorm-core
+        #[arg(id = "release", value_name = "VERSION", default_value = "2.2.1")]
+        version: String,
+    },
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
+}
+
+impl Verb {
+    /// Whether it runs until it is stopped.
+    pub fn serves(&self) -> bool {
+        matches!(self, Verb::Nimbus | Verb::Supervisor | Verb::Drpc | Verb::Local(_))
+    }
 }
 
 impl Arguments {

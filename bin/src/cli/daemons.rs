@@ -9,6 +9,7 @@ use jstorm_common::conf::{Conf, Layers};
 use jstorm_common::{address, logging, signals};
 use jstorm_nimbus::{DrpcServer, NimbusServer};
 use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
+use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
@@ -35,9 +36,11 @@ pub async fn run(daemon: Daemon, layers: &Layers) -> Result<()> {
     let log_dir = conf.require("jstorm.log.dir", Conf::path)?;
     logging::to_file(&log_dir.join(format!("{name}.log")), true)?;
     let source = layers.file.as_ref().map_or("the defaults".into(), |file| file.to_string_lossy());
-    log::info!("jstorm {} starts {name} with {source}", env!("CARGO_PKG_VERSION"));
+    log::info!("jstorm {} starts {name} with {source}", super::manual::version());
     layers.document.warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
+    // A daemon outlives the terminal that it was started from.
+    signals::cancelled_by([SignalKind::hangup()])?;
     let shutdown = signals::cancelled_by(signals::STOP)?;
     match serve(daemon, conf, shutdown).await {
         Ok(()) => log::info!("{name} has stopped"),

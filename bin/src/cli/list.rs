@@ -140,7 +140,7 @@ fn component_of_each_task(info: &TopologyInfo) -> BTreeMap<i32, &str> {
         .collect()
 }
 
-fn age(seconds: i32) -> String {
+pub fn age(seconds: i32) -> String {
     match seconds.max(0) {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),

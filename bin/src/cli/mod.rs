@@ -7,17 +7,23 @@ mod conf_file;
 mod conf_value;
 mod daemons;
 mod dry_run;
+mod fetch_jars;
 mod flowing;
+mod init;
 mod jar;
 mod jar_output;
 mod list;
 mod list_json;
 mod local;
+mod logs;
 mod manage;
+mod manual;
 mod session;
 mod submit;
 mod terminal;
+mod top;
 mod topology_file;
+mod web_api;
 mod zktool;
 
 use std::process::ExitCode;
@@ -45,6 +51,9 @@ impl std::error::Error for Exit {}
 pub fn main() -> ExitCode {
     let outcome = Arguments::from_command_line().and_then(|arguments| match arguments.verb {
         Verb::Worker => daemons::worker(),
+        Verb::Completions { shell } => manual::completions(shell),
+        Verb::Manual { folder } => manual::pages(&folder),
+        _ if arguments.verb.serves() && init::is_first_process() => init::run(),
         _ => start(arguments),
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -57,9 +66,7 @@ pub fn main() -> ExitCode {
 
 fn start(arguments: Arguments) -> Result<()> {
     let layers = Layers::load(arguments.config.as_deref(), &arguments.options)?;
-    let serves =
-        matches!(arguments.verb, Verb::Nimbus | Verb::Supervisor | Verb::Drpc | Verb::Local(_));
-    let mut runtime = if serves {
+    let mut runtime = if arguments.verb.serves() {
         tokio::runtime::Builder::new_multi_thread()
     } else {
         logging::warnings_to_stderr();
@@ -78,12 +85,17 @@ async fn run(arguments: &Arguments, layers: &Layers) -> Result<()> {
         Verb::Nimbus => daemons::run(Daemon::Nimbus, layers).await,
         Verb::Supervisor => daemons::run(Daemon::Supervisor, layers).await,
         Verb::Drpc => daemons::run(Daemon::Drpc, layers).await,
-        Verb::Worker => unreachable!("a worker runs without a storm.yaml"),
+        Verb::Worker | Verb::Completions { .. } | Verb::Manual { .. } => {
+            unreachable!("these run without a storm.yaml")
+        }
         Verb::Local(local) => local::run(local, arguments, layers).await,
         Verb::Check { daemons } => check::run(daemons, layers).await,
         Verb::Jar(submit) => jar::run(submit, arguments, conf).await,
         Verb::Submit(submit) => submit::run(submit, layers).await,
         Verb::List(list) => list::run(list, conf).await,
+        Verb::Top(top) => top::run(top, conf).await,
+        Verb::Logs(logs) => logs::run(logs, conf).await,
+        Verb::FetchJars { version } => fetch_jars::run(version, layers),
         Verb::Manage(request) => manage::run(request, conf).await,
         Verb::Blobstore(action) => blobstore::run(action, conf).await,
         Verb::Zktool { action, target } => zktool::run(*action, target, conf).await,

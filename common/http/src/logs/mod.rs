@@ -11,6 +11,8 @@ mod page;
 mod search;
 pub(crate) mod secrets;
 mod stock;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
