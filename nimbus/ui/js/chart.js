@@ -7,7 +7,7 @@ import { color } from "./theme.js";
 const HEIGHT = 150;
 const FONT = "11px Inter, system-ui, sans-serif";
 
-/** `lines` are `[label, colour, column of the history]`. `top` fixes the top of the scale. */
+/** `lines` are `[label, colour, column of the history]`. The scale reaches at least to `top`. */
 export function chart({ title, format, lines, top, binary }) {
   const [legend, canvas] = [create(h("ul.legend")), create(h("div.plot"))];
   const node = create(h("figure.chart", h("figcaption", h("h3", title), legend), canvas));
@@ -29,7 +29,7 @@ export function chart({ title, format, lines, top, binary }) {
     padding: [8, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, setScale: false }, sync: { key: "page" } },
-    scales: { y: { range: (_, __, most) => [0, Math.max(top ?? 0, (most ?? 0) * (top ? 1 : 1.15)) || 1] } },
+    scales: { y: { range: (_, __, most) => [0, (most <= top ? top : most * 1.15) || 1] } },
     axes: [
       { ...axis, size: 24, space: 84, grid: { show: false }, values: (_, ticks, ___, ____, step) => ticks.map((ms) => time(ms).slice(-8, step < 60_000 ? undefined : -3)) },
       { ...axis, size: 62, space: 28, grid: { stroke: () => color("line"), width: 1 }, values: (_, ticks) => ticks.map(format),
@@ -51,7 +51,8 @@ export function chart({ title, format, lines, top, binary }) {
     show({ times_ms, columns }) {
       if (!lines.some(([, , column]) => columns[column])) return null;
       data = [times_ms, ...lines.map(([, , column]) => columns[column] ?? times_ms.map(() => null))];
-      plot.setData(data);
+      // A red line along the axis would cry wolf.
+      plot.setData(data.map((line, index) => (lines[index - 1]?.[1] === "bad" && !line.some(Boolean) ? line.map(() => null) : line)));
       describe(plot.cursor.idx);
       return node;
     },

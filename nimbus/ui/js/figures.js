@@ -44,7 +44,7 @@ export const WORKER_COLUMNS = [
   process("Memory", "memory_bytes", bytes),
   process("Heap", "heap_used_bytes", bytes),
   process("GC", "gc_share", percent),
-  { title: "Diagnose", text: true, value: () => null, show: (_, row) =>
+  { title: "Look at", value: () => null, show: (_, row) =>
     h("span.row.unbroken", link(to.worker(row.topology, row.address, "logs"), "Log"), link(to.worker(row.topology, row.address, "threads"), "Threads")) },
 ];
 

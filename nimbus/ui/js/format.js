@@ -41,6 +41,10 @@ export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 
 export const firstLine = (text) => text.trimStart().split("\n", 1)[0].trimEnd();
 export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
+/** A message may begin with a user's name, whose case is not ours to change. */
+export const capitalized = (text) =>
+  text.replace(/^(no|the|this|a|cannot|there|nimbus|supervisor|worker|host) /, (word) => word[0].toUpperCase() + word.slice(1));
+
 /** A few names, and how many more there are. */
 export function some(names, shown = 3) {
   const rest = names.length - shown;

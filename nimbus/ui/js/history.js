@@ -11,12 +11,12 @@ import { card, choice, empty } from "./parts.js";
 const latency = (title, name) => ({ title, format: millis, lines: [["p50", "accent", `${name}_p50_ms`], ["p99", "violet", `${name}_p99_ms`]] });
 
 const CHARTS = {
-  trees: { title: "Throughput", format: rate, lines: [["emitted", "accent", "emitted"], ["acked", "teal", "trees_acked"], ["failed", "bad", "trees_failed"]] },
-  tuples: { title: "Throughput", format: rate, lines: [["in", "teal", "received"], ["out", "accent", "emitted"], ["failed", "bad", "failed"]] },
+  trees: { title: "Throughput", format: rate, top: 4, lines: [["emitted", "accent", "emitted"], ["acked", "teal", "trees_acked"], ["failed", "bad", "trees_failed"]] },
+  tuples: { title: "Throughput", format: rate, top: 4, lines: [["in", "teal", "received"], ["out", "accent", "emitted"], ["failed", "bad", "failed"]] },
   complete: latency("Complete latency", "complete"),
   execute: latency("Execute latency", "execute"),
   load: { title: "Load", format: percent, top: 1, lines: [["busy", "accent", "busy"], ["blocked", "violet", "blocked"], ["queue", "hot", "queue_fill"]] },
-  cpu: { title: "CPU cores", format: cores, lines: [["used", "accent", "cpu_cores"]] },
+  cpu: { title: "CPU cores", format: cores, top: 0.2, lines: [["used", "accent", "cpu_cores"]] },
   memory: { title: "Memory", format: bytes, binary: true, lines: [["resident", "accent", "resident_bytes"], ["heap", "teal", "heap_used_bytes"]] },
   gc: { title: "Garbage collection", format: percent, top: 0.1, lines: [["share of time", "accent", "gc_share"]] },
 };

@@ -11,8 +11,7 @@ export const empty = (...text) => h("p.empty", text);
 
 /** A message of nimbus as a sentence, with its `commands` set as code. */
 export function sentence(message) {
-  const whole = message.replace(/^(no|the|this|a|cannot|there|nimbus|supervisor) /, (word) => word[0].toUpperCase() + word.slice(1));
-  return whole.replace(/(?<![.!?])$/, ".").split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+  return format.capitalized(message).replace(/(?<![.!?])$/, ".").split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 }
 
 export const heading = (title, badge, facts, actions) =>

@@ -12,7 +12,7 @@ const STYLES = [
   { roomy: true, width: 204, height: 84, step: 116, gap: 26 },
   { roomy: true, width: 184, height: 84, step: 76, gap: 26 },
   { width: 136, height: 44, step: 44, gap: 12 },
-  { width: 136, height: 44, step: 34, gap: 12, downward: true },
+  { width: 136, height: 44, step: 42, gap: 12, downward: true },
 ];
 const ROOMY_NODES_MAX = 16;
 

@@ -24,7 +24,7 @@ export function graph(draw) {
 
     const { width, height, style, boxes, curves } = placed;
     const readable = Math.max(SCALE_MIN, Math.min(1, room / width));
-    const whole = Math.min(1, room / width, (Math.max(420, innerHeight - 130) - 2) / height);
+    const whole = Math.min(1, room / width, Math.max(420, innerHeight - 130) / height);
     const scale = fits ? whole : readable;
     const touches = (edge) => edge.from === pointedAt || edge.to === pointedAt;
     const near = new Set([pointedAt, ...[...edges.values()].filter(touches).flatMap((edge) => [edge.from, edge.to])]);
@@ -47,7 +47,7 @@ export function graph(draw) {
       h("g", live.filter(({ edge }) => edge.rate != null && (pointedAt ? touches(edge) : style.roomy)).map((curve) => label(curve, style, pointedAt))));
 
     return card("Graph", h("div.graph", drawing), h("div.row",
-      h("ul.legend", [["teal", "spout"], ["accent", "busy"], ["violet", "blocked"]].map(([tint, word]) => h("li", { "--tint": `var(--${tint})` }, word))),
+      h("ul.legend", h("li.spout", "spout"), h("li", { "--tint": "var(--accent)" }, "busy"), h("li", { "--tint": "var(--violet)" }, "blocked")),
       whole < readable && choice("Size", Boolean(fits), [[false, "Readable"], [true, "Whole"]], (value) => ((fits = value), draw()))));
   }
 
@@ -58,7 +58,7 @@ export function graph(draw) {
     shownBottleneck = true;
     const [frame, box] = [pane().getBoundingClientRect(), marked.getBoundingClientRect()];
     if (box.right > frame.right) pane().scrollLeft += box.left - frame.left - frame.width / 2;
-    if (box.bottom > frame.top + frame.height / 2) pane().scrollTop += box.top - frame.top - frame.height / 3;
+    if (box.bottom > frame.bottom) pane().scrollTop += box.top - frame.top - frame.height / 3;
   }
 
   return { view, drawn };
@@ -117,7 +117,7 @@ function node(topology, component, { width, height, roomy }, props) {
   },
     h("title", summary),
     h("rect.box", { width, height, rx: roomy ? 10 : 7 }),
-    h("text.name", { x: left, y: roomy ? 25 : 17 }, fitted(name, nameSize, right - left - (roomy ? 36 : 0))),
+    h("text.name", { x: left, y: roomy ? 25 : 17.5 }, fitted(name, nameSize, right - left - (roomy ? 36 : 0))),
     roomy
       ? [h("text.end", { x: right, y: 25 }, `×${task_count}`), h("text", { x: left, y: 44 }, flow),
          h("text.end", { x: right, y: 44 }, latency(figures) && millis(latency(figures).p50)),

@@ -12,7 +12,7 @@ import { history } from "../history.js";
 import { to } from "../links.js";
 import { callout, callouts, card, filterBox, heading, link, sentence, status, tiles } from "../parts.js";
 import { table } from "../table.js";
-import { timeline } from "../timeline.js";
+import { deathCallout, timeline } from "../timeline.js";
 import { about, tabbed } from "./tabbed.js";
 
 const COMPONENTS_WITHOUT_FILTER = 10;
@@ -25,13 +25,18 @@ export function silenceCallout(figures) {
   return figures.stale && callout("warn", "Not live", `The last report is ${duration(figures.age_ms / 1000)} old. Totals are as of then, and rates are unknown.`);
 }
 
-function attention({ name, workers, bottleneck, complaint, figures, runtime, runtime_reason }, errors) {
+function attention({ name, workers, bottleneck, complaint, figures, runtime, runtime_reason }, errors, latest) {
+  const grave = ({ supervisor, port }) => {
+    const worker = workers.find((it) => it.supervisor === supervisor && it.port === port);
+    return worker ? to.worker(name, worker.address) : to.supervisor(supervisor, "logs", { topology: name, port });
+  };
   const down = workers.filter((worker) => ["silent", "down"].includes(worker.status));
   const reason = runtime_reason ? ` because ${runtime_reason.replace(/\.$/, "")}` : "";
   return callouts(
     complaint && callout("bad", "Stuck", sentence(complaint)),
     down.length > 0 && callout("bad", "Down", `${some(down.map((worker) => worker.address))} ${down.length > 1 ? "have" : "has"} stopped reporting.`, to.worker(name, down[0].address), "See why"),
     bottleneck && callout("warn", "Bottleneck", bottleneck.explanation, to.component(name, bottleneck.component), "Inspect"),
+    down.length === 0 && deathCallout(latest, grave, "See why"),
     errorCallout(name, errors),
     silenceCallout(figures),
     runtime === "jstorm" && callout("", "Runtime", `It runs on JStorm's own worker${reason}. That reports once a minute.`));
@@ -63,11 +68,11 @@ function overview(name, context) {
   }
 
   return {
-    load: () => Promise.all([charts.load(), events.load()]),
+    load: ({ topology }) => Promise.all([charts.load(), events.load({ topology: topology.id })]),
     view([past, latest], { topology, errors }) {
       const own = topology.components.filter((it) => !it.system || it.figures?.received > 0);
       return [
-        attention(topology, errors),
+        attention(topology, errors, latest),
         totals(topology),
         drawing.view(topology),
         charts.view(past),

@@ -3,14 +3,14 @@
 import { ApiError, get, path } from "../api.js";
 import { errorsCard, loadErrors } from "../errors.js";
 import { COLUMNS, FLOW_COLUMNS, cores, countTile } from "../figures.js";
-import { bytes, clipped, duration, firstLine, percent, plural, time } from "../format.js";
+import { bytes, duration, percent, plural } from "../format.js";
 import { history } from "../history.js";
 import { to } from "../links.js";
 import { logViewer } from "../logs/viewer.js";
-import { callout, callouts, card, heading, link, status, tiles } from "../parts.js";
+import { callouts, card, heading, link, status, tiles } from "../parts.js";
 import { table } from "../table.js";
 import { threads } from "../threads.js";
-import { timeline } from "../timeline.js";
+import { deathCallout, timeline } from "../timeline.js";
 import { about, tabbed } from "./tabbed.js";
 import { loadTopology, silenceCallout } from "./topology.js";
 
@@ -35,11 +35,11 @@ function overview(name, address, context) {
     ]),
     view([{ tasks }, errors, past, latest], worker) {
       const [figures, process] = [worker.figures ?? {}, worker.process ?? {}];
-      const death = latest.events.find((event) => event.kind === "worker_died");
       return [
         callouts(
-          death && callout("bad", "Died", `At ${time(death.time_ms)}: ${clipped(firstLine(death.text), 300)}`, to.worker(name, address, "logs"), "Log"),
+          deathCallout(latest, () => to.worker(name, address, "logs"), "Log"),
           silenceCallout(worker.figures)),
+        errors.total !== 0 && errorsCard(name, errors, { openFirst: errors.errors?.[0].recent && errors.errors[0].level === "fatal" }),
         tiles(
           countTile("Received", figures.receive_rate, figures.received),
           countTile("Emitted", figures.emit_rate, figures.emitted),
@@ -47,7 +47,6 @@ function overview(name, address, context) {
           ["Memory", bytes(process.memory_bytes), "resident"],
           process.heap_used_bytes != null && ["Heap", bytes(process.heap_used_bytes), process.heap_max_bytes && `of ${bytes(process.heap_max_bytes)}`],
           process.sent_bytes_rate != null && ["Network out", `${bytes(process.sent_bytes_rate)}/s`, `${bytes(process.received_bytes_rate)}/s in`]),
-        errors.total !== 0 && errorsCard(name, errors),
         charts.view(past),
         card("Tasks", taskTable(taskColumns, tasks.filter((task) => !task.component.startsWith("__") || task.figures?.received > 0))),
         events.view(latest),
