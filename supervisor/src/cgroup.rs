@@ -1,7 +1,7 @@
 //! A control group for each worker: CPU and memory under version 2, CPU under version 1.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,8 +10,10 @@ use jstorm_common::cluster::WorkerSlot;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::files::{self, At};
 use log::warn;
+use tokio::process::Command;
 
 const BASE_KEY: &str = "supervisor.cgroup.basedir";
+const CONTROLLERS: &str = "+cpu +memory";
 const PERIOD_MICROS: i64 = 100_000;
 /// Beside its heap a worker has code, stacks, buffers and perhaps child processes.
 const OFF_HEAP_BYTES: i64 = 256 << 20;
@@ -36,6 +38,24 @@ pub struct Cgroups {
 pub struct Cgroup(PathBuf);
 
 impl Cgroup {
+    /// Has the process join before its program starts, or its first children would stay outside.
+    /// A refusal cannot be explained from there, so [`Self::admit`] must follow.
+    pub fn join_at_start(&self, command: &mut Command) -> io::Result<()> {
+        let path = self.0.join("cgroup.procs");
+        let members = File::create(&path).at(&path)?;
+        let join = move || {
+            // To the kernel, 0 is the writer.
+            let _ = (&members).write(b"0");
+            Ok(())
+        };
+        #[allow(unsafe_code)]
+        // SAFETY: between fork and exec it makes one `write` call, and neither allocates nor locks.
+        unsafe {
+            command.pre_exec(join)
+        };
+        Ok(())
+    }
+
     pub fn admit(&self, pid: u32) -> io::Result<()> {
         set(&self.0, "cgroup.procs", &pid.to_string())
     }
@@ -64,7 +84,12 @@ impl Cgroups {
             files::create_dir(&root)?;
             match version {
                 Version::One => Ok(()),
-                Version::Two => set(&root, "cgroup.subtree_control", "+cpu +memory"),
+                Version::Two => {
+                    // Neither a bare kernel nor systemd hands `cpu` down unasked. A user who may
+                    // not ask is told by the next write.
+                    let _ = set(&base, "cgroup.subtree_control", CONTROLLERS);
+                    set(&root, "cgroup.subtree_control", CONTROLLERS)
+                }
             }
         };
         prepare().with_context(|| {
@@ -96,6 +121,17 @@ impl Cgroups {
         };
         files::create_dir(&group)?;
         settings.iter().try_for_each(|(name, value)| set(&group, name, value))?;
+        if self.version == Version::Two {
+            // Otherwise a worker at its limit would crawl on in swap, or lose one child and no more.
+            for (name, value) in
+                [("memory.swap.max", or_max(memory.map(|_| 0))), ("memory.oom.group", "1".into())]
+            {
+                // Older kernels lack them.
+                if group.join(name).exists() {
+                    set(&group, name, &value)?;
+                }
+            }
+        }
         Ok(Cgroup(group))
     }
 

@@ -112,6 +112,7 @@ fn launch_process(mut command: Command, spec: &WorkerSpec) -> Result<(Child, Pid
         let paths = [Some(OsString::from(path)), inherited].into_iter().flatten();
         command.env("LD_LIBRARY_PATH", paths.collect::<Vec<_>>().join(":".as_ref()));
     }
+    spec.cgroup.iter().try_for_each(|cgroup| cgroup.join_at_start(&mut command))?;
     let child = spawn(&mut command).map_err(|cause| explain(&command, &cause))?;
     let pid = child.id().context("the process has no pid")?;
     let group = Pid::from_raw(pid.cast_signed());
