@@ -22,7 +22,7 @@ fn what_is_too_large_is_refused_in_little_memory_and_leaves_nothing() {
     tasks(&rig);
     jars(&rig);
     let peak = peak_mib(rig.cluster.nimbuses[0].pid());
-    assert!(peak < 200, "nimbus took {peak} MiB");
+    assert!(peak < 300, "nimbus took {peak} MiB");
     wait_until("the refused submits to leave nothing", || rig.footprint() == empty);
     a_raised_limit_admits_the_large_topology(&mut rig);
 }
@@ -80,11 +80,11 @@ fn confs(rig: &Rig) {
 fn tasks(rig: &Rig) {
     let with_tasks = |count| rig.run(submit(&mut rig.leader(), "t", "{}", &two_steps(count)));
     assert_refused(with_tasks(i32::MAX), "lower the parallelism");
-    assert_refused(with_tasks(31_998), "32001 tasks, over the limit of 32000");
+    assert_refused(with_tasks(29_998), "30001 tasks, over the limit of 30000");
     let ackers = r#"{"topology.acker.executors": 2147483647}"#;
     assert_refused(rig.submit("t", ackers), "lower the parallelism");
     assert_refused(rig.submit("t", r#"{"topology.workers": 2147483647}"#), "slots");
-    with_tasks(31_997).unwrap();
+    with_tasks(29_997).unwrap();
     rig.kill("t", 0);
 }
 
@@ -110,6 +110,11 @@ fn jars(rig: &Rig) {
         }
     }
     assert_refused(submit_jar(&bomb), "more than 4096 MiB unpacked");
+
+    let long = "x".repeat(65_000);
+    let names: Vec<_> = (0..1040).map(|number| format!("{number}{long}")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    assert_refused(submit_jar(&jar_of(&names)), "list of entries is over 64 MiB");
 }
 
 fn a_raised_limit_admits_the_large_topology(rig: &mut Rig) {

@@ -34,14 +34,14 @@ fn stalled_clients_give_way_to_those_that_work() {
     let begun = [&FRAME_BYTES.to_be_bytes()[..], b"\x80\x01"].concat();
     let mut silent: Vec<_> = (0..300).map(|number| stall(&begun[..number % 7])).collect();
     rig.submit("among-the-silent", "{}").unwrap();
-    assert_eq!(read_until_closed(&mut silent[0]), []);
+    assert_eq!(read_until_closed(&mut silent[0]), b"");
     nimbus.wait_for_output("the limit of 100 Thrift connections is reached");
 
     let nearly_whole = [begun, vec![0; FRAME_BYTES as usize - 100]].concat();
     let mut half_sent: Vec<_> = (0..48).map(|_| stall(&nearly_whole)).collect();
     let large = format!(r#"{{"text": "{}"}}"#, "x".repeat(2 << 20));
     rig.submit("among-the-half-sent", &large).unwrap();
-    assert_eq!(read_until_closed(&mut half_sent[0]), []);
+    assert_eq!(read_until_closed(&mut half_sent[0]), b"");
     nimbus.wait_for_output("dropped the half-sent call");
     let peak = peak_mib(nimbus.pid());
     assert!(peak < 500, "768 MB of unfinished calls took {peak} MiB");

@@ -12,7 +12,7 @@ use crate::rig::Rig;
 
 const PASSWORD: &str = "hunter2";
 const PAYLOAD_KEY: &str = "storm.zookeeper.auth.payload";
-const SEEN: &str = "workers 1, supervisors 1, state kept, error stored, deleting refused";
+const SEEN: &str = "workers 1, supervisors 1, state kept, error stored, change refused";
 const PROTECTED: &str = "only the login of storm.zookeeper.auth.* can change the cluster";
 
 fn session(rig: &Rig, login: Option<&str>) -> Store {

@@ -15,7 +15,7 @@ use crate::errors::invalid;
 /// A task id has 17 bits inside the id of a tuple tree.
 const TASK_ID_LIMIT: TaskId = 1 << 17;
 /// An assignment takes 30 bytes for each task, and has to fit one ZooKeeper node.
-const TASKS_MAX: i64 = 32_000;
+const TASKS_MAX: i64 = 30_000;
 
 /// The tasks that `code` calls for. Those in `current` keep their ids: a component that shrinks
 /// loses its highest, and new tasks are numbered above all the others.

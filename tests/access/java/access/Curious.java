@@ -36,7 +36,7 @@ public final class Curious extends BaseRichSpout {
     public void open(Map conf, TopologyContext context, SpoutOutputCollector collector) {
         new Thread(() -> {
             try {
-                byte[] seen = look(conf, context, collector).getBytes(StandardCharsets.UTF_8);
+                byte[] seen = look(conf, context).getBytes(StandardCharsets.UTF_8);
                 Files.move(Files.write(Paths.get(out + ".draft"), seen), Paths.get(out));
             } catch (Exception e) {
                 throw new IllegalStateException(e);
@@ -44,8 +44,7 @@ public final class Curious extends BaseRichSpout {
         }).start();
     }
 
-    private static String look(Map conf, TopologyContext context, SpoutOutputCollector collector)
-            throws Exception {
+    private static String look(Map conf, TopologyContext context) throws Exception {
         String id = context.getTopologyId();
         StormClusterState cluster = Cluster.mk_storm_cluster_state(conf);
         String seen = "workers " + cluster.assignment_info(id, null).getWorkers().size()
@@ -56,15 +55,15 @@ public final class Curious extends BaseRichSpout {
         seen += ", state " + state.getData("key");
         state.close();
 
-        collector.reportError(new IllegalStateException("on purpose"));
+        context.reportError("on purpose");
         while (cluster.task_errors(id, context.getThisTaskId()).isEmpty()) {
             Thread.sleep(50);
         }
         seen += ", error stored";
         try {
-            cluster.remove_storm_base(id);
+            cluster.set_storm_monitor(id, false);
         } catch (Exception refused) {
-            seen += refused.toString().contains("NoAuth") ? ", deleting refused" : ", " + refused;
+            seen += refused.toString().contains("NoAuth") ? ", change refused" : ", " + refused;
         }
         cluster.disconnect();
         return seen;
