@@ -9,7 +9,6 @@ use jstorm_common::conf::Conf;
 
 use super::Leader;
 use super::running::Running;
-use crate::metrics::Scope;
 use crate::topology::conf::ackers;
 
 /// Spouts of either runtime pause within milliseconds of being told.
@@ -27,23 +26,18 @@ impl Leader {
             // Nothing tells how long its tuples take, and nothing would replay them.
             (_, 0) if topology.is_native() => NATIVE_UNACKED_WAIT,
             (_, 0) => WAIT_MAX,
-            _ => to_finish(self.slowest_micros(&topology.id)),
+            _ => {
+                let totals = self.metrics.totals(&topology.id, now_ms());
+                to_finish(totals.and_then(|it| it.complete_latency).map_or(0.0, |it| it.p99))
+            }
         };
         Ok(wait.min(topology.profile()?.message_timeout))
-    }
-
-    /// The highest 99th percentile of any component. A spout's covers whole trees.
-    fn slowest_micros(&self, id: &str) -> f64 {
-        let rows = self.metrics.of_scope(id, Scope::Component, now_ms()).into_iter();
-        let rows = rows.filter_map(|info| info.metrics).flatten();
-        let latencies = rows.filter(|(name, _)| name.ends_with("@ProcessLatency"));
-        latencies.filter_map(|(_, windows)| Some(windows.get(&60)?.p99?.0)).fold(0.0, f64::max)
     }
 }
 
 /// Twice the latency, in the whole seconds that a stored timer has.
-fn to_finish(latency_micros: f64) -> Duration {
-    Duration::from_secs((2.0 * latency_micros / 1e6).ceil() as u64).clamp(WAIT_MIN, WAIT_MAX)
+fn to_finish(latency_ms: f64) -> Duration {
+    Duration::from_secs((2.0 * latency_ms / 1e3).ceil() as u64).clamp(WAIT_MIN, WAIT_MAX)
 }
 
 #[cfg(test)]
@@ -52,7 +46,7 @@ mod tests {
 
     #[test]
     fn slower_tuples_get_longer_but_never_more_than_stock_gives() {
-        let waits = [0.0, 4e3, 1.2e6, 6e7, f64::NAN].map(|micros| to_finish(micros).as_secs());
+        let waits = [0.0, 4.0, 1200.0, 60_000.0, f64::NAN].map(|ms| to_finish(ms).as_secs());
         assert_eq!(waits, [1, 1, 3, 5, 1]);
     }
 }
