@@ -12,6 +12,7 @@ mod list;
 mod overload;
 mod peers;
 mod python_bolt;
+mod recovery;
 mod relay;
 mod rust_word_count;
 mod shapes;
@@ -32,6 +33,7 @@ fn all_cases() -> Vec<frame::Case> {
         libraries::cases(),
         list::cases(),
         control::cases(),
+        recovery::cases(),
     ]
     .into_iter()
     .flatten()
@@ -44,6 +46,9 @@ fn main() -> anyhow::Result<()> {
     }
     if std::env::args().nth(1).as_deref() == Some(instructions::AS_PROGRAM) {
         return instructions::program(&Vec::from_iter(std::env::args().skip(2)));
+    }
+    if std::env::args().nth(1).as_deref() == Some(recovery::AS_PROGRAM[0]) {
+        return recovery::program::main(&Vec::from_iter(std::env::args().skip(2)));
     }
     frame::run(all_cases(), &frame::Options::parse());
     Ok(())

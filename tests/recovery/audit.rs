@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use jstorm_common::local::files;
-use jstorm_testkit::{Cluster, is_running, topology_jar, wait_for, wait_for_up_to};
+use jstorm_common::submit::DESCRIPTION_VARIABLE;
+use jstorm_testkit::{Cluster, is_running, run, topology_jar, wait_for, wait_for_up_to};
 
 use super::AS_PROGRAM;
 use super::program::{PARTITIONS, PERIOD_MS, now_ms};
@@ -65,14 +67,28 @@ impl Flow {
                 let jar = topology_jar("tests/recovery/java");
                 vec!["jar".into(), path(jar), "recovery.Audited".into()]
             }
-            Language::Rust => vec!["submit".into(), path(std::env::current_exe().unwrap())],
+            Language::Rust => vec!["submit".into(), path(self.stand_in())],
         };
-        if self.language == Language::Rust {
-            words.extend(AS_PROGRAM.iter().map(|word| word.to_string()));
-        }
         words.extend([self.name.clone(), path(self.folder.clone()), self.epoch_ms.to_string()]);
         words.extend([workers, flooded].map(|count| count.to_string()));
         words
+    }
+
+    /// A script that runs this executable as the topology, and is uploaded in its place. A debug
+    /// build is so large that copying it to every daemon would be most of a test's work.
+    fn stand_in(&self) -> PathBuf {
+        let (script, program) = (self.folder.join("program"), std::env::current_exe().unwrap());
+        let (program, words) = (program.display(), AS_PROGRAM.join(" "));
+        let text = format!(
+            r#"#!/bin/sh
+[ -n "${DESCRIPTION_VARIABLE}" ] || exec '{program}' "$@"
+'{program}' {words} "$@" && sed -i "s|{program}|$0|" "${DESCRIPTION_VARIABLE}"
+"#
+        );
+        // Written by another process, so that no fork of ours has it open while it is executed.
+        let install = ["-c", r#"printf %s "$1" > "$0" && chmod +x "$0""#];
+        run(Command::new("sh").args(install).arg(&script).arg(text)).ok();
+        script
     }
 
     /// Turns one of the sink's kinds of misbehaviour on or off.
@@ -110,7 +126,7 @@ impl Flow {
                 self.read();
                 let life = &self.lives[&name];
                 let settled = life.attempts[..count].iter().all(|(_, outcome)| outcome.is_some());
-                (settled || life.closed || !is_running(part_of(&name, 2) as u32)).then_some(())
+                (settled || life.closed || !can_act(part_of(&name, 2) as u32)).then_some(())
             });
         }
         let texts =
@@ -196,6 +212,12 @@ impl Life {
         }
         None
     }
+}
+
+/// Whether a process is neither gone nor frozen.
+fn can_act(pid: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    is_running(pid) && !status.contains("(stopped)")
 }
 
 /// A number in `source-PARTITION-PID-TIME`.

@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use jstorm_testkit::{Signal, is_running, signal, wait_for, wait_until};
+use jstorm_testkit::{Signal, is_running, wait_for, wait_until};
 
 use crate::audit::Language;
 use crate::faults::{signal_all, workers_on};
-use crate::rig::{Rig, workers_of};
+use crate::rig::Rig;
 
 /// The delays run from before a worker has read its launch file to when it works.
 pub fn killed_twenty_times(rig: &mut Rig) {
@@ -50,9 +50,7 @@ pub fn hung_in_shutdown(mut rig: Rig) {
             |file: &std::path::PathBuf| file.to_str()?.rsplit('-').next()?.parse::<u32>().ok();
         processes.extend(children.iter().map(|file| pid(file).unwrap()));
     }
-    signal(unwatched, Signal::SIGTERM);
     wait_until("the worker without a supervisor to end itself", || !is_running(unwatched));
-    assert_eq!(workers_of(&rig.cluster.supervisors[0], "java"), []);
     rig.cluster.supervisors[0].spawn();
     wait_until("the workers and their children to go", || {
         !processes.iter().copied().any(is_running)

@@ -43,13 +43,11 @@ pub fn full() {
 }
 
 /// Each file is cut while its daemon is down: to nothing, or else to half.
-pub fn truncated() {
-    let mut rig = Rig::start();
-    let (id_of, mut halve) = (|rig: &Rig| supervisor_ids(&rig.cluster), false);
-    let ids = id_of(&rig);
+pub fn truncated(rig: &mut Rig) {
+    let mut halve = false;
+    let ids = supervisor_ids(&rig.cluster);
     let mut truncate = |file: &Path| {
         halve = !halve;
-        eprintln!("truncating {} to {}", file.display(), if halve { "half" } else { "nothing" });
         let file = File::options().write(true).open(file).unwrap();
         file.set_len(if halve { file.metadata().unwrap().len() / 2 } else { 0 }).unwrap();
     };
@@ -59,7 +57,7 @@ pub fn truncated() {
     let kinds = ["localstate/", "timeline", "launch.json", "launched.pid", "heartbeats/"];
     let code = ["timestamp", "stormconf.ser", "stormcode.ser", "stormjar.jar", "resources/"];
     for kind in kinds.into_iter().chain(code) {
-        let before = workers_on(&rig, 0);
+        let before = workers_on(rig, 0);
         rig.cluster.supervisors[0].stop(Signal::SIGKILL);
         if code.contains(&kind) {
             signal_all(&before, Signal::SIGKILL);
@@ -85,17 +83,18 @@ pub fn truncated() {
             }
         }
     }
-    assert_eq!(id_of(&rig), ids);
+    assert_eq!(supervisor_ids(&rig.cluster), ids);
 
     // The damaged nimbus starts first and leads, and has only the other's copies to mend itself.
-    for (folder, name) in [("meta_", "data"), ("data_", "sequence"), ("data_", "data")] {
+    let files = [("nimbus/", ""), ("meta_", "data"), ("data_", "sequence"), ("data_", "data")];
+    for (folder, name) in files {
         rig.cluster.nimbuses.iter_mut().for_each(|node| node.stop(Signal::SIGTERM));
         let files = files_with(&rig.cluster.nimbuses[0].local_dir(), folder);
         files.iter().filter(|file| file.ends_with(name)).for_each(|file| truncate(file));
         (0..2).for_each(|index| rig.cluster.start(Role::Nimbus, index));
     }
     rig.cluster.supervisors[0].stop(Signal::SIGKILL);
-    signal_all(&workers_on(&rig, 0), Signal::SIGKILL);
+    signal_all(&workers_on(rig, 0), Signal::SIGKILL);
     fs::remove_dir_all(supervisor.join("supervisor/stormdist")).unwrap();
     rig.cluster.start(Role::Supervisor, 0);
     rig.check();

@@ -4,7 +4,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use jstorm_testkit::{Role, Signal, is_running, signal, wait_until};
+use jstorm_testkit::{Node, Role, Signal, is_running, signal, wait_until};
 
 use super::program::now_ms;
 use super::rig::{JUDGED_AFTER, Rig};
@@ -50,10 +50,10 @@ pub fn worker_frozen(rig: &mut Rig) -> Times {
 
 /// The host falls silent, and closes no connection. It comes back once its work has moved.
 pub fn host_lost(rig: &mut Rig, with_leader: bool) -> Times {
-    let (survivors, victims) = (workers_on(rig, 1), workers_on(rig, 0));
+    let lost = if with_leader { rig.leader() } else { 1 - rig.leader() };
+    let (survivors, victims) = (workers_on(rig, 1 - lost), workers_on(rig, lost));
     let mut host = victims.clone();
-    host.push(rig.cluster.supervisors[0].pid());
-    host.extend(with_leader.then(|| rig.cluster.nimbuses[rig.leader()].pid()));
+    host.extend([&rig.cluster.supervisors[lost], &rig.cluster.nimbuses[lost]].map(Node::pid));
     let fault_ms = signal_all(&host, Signal::SIGSTOP);
     let what = if with_leader { "host lost with the leader on it" } else { "host lost" };
     let times = recoveries(rig, what, fault_ms);

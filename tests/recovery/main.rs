@@ -56,7 +56,11 @@ fn every_fault_is_repaired_and_nothing_is_lost() {
             deaths::hung_in_shutdown(rig);
             disks::stale_pids_and_a_lost_id();
         }),
-        ("truncated files", &disks::truncated),
+        ("truncated files", &|| {
+            let mut rig = Rig::start();
+            disks::truncated(&mut rig);
+            faults::host_lost(&mut rig, true);
+        }),
         ("chaos", &|| {
             let seed = number_in("JSTORM_TEST_SEED").unwrap_or(1);
             let time = Duration::ZERO;

@@ -39,7 +39,18 @@ impl Rig {
     }
 
     pub fn start() -> Rig {
-        Rig::on(Rig::builder().start())
+        Rig::start_with(Rig::builder())
+    }
+
+    /// Each nimbus shares its address with the supervisor of its number.
+    pub fn start_with(builder: ClusterBuilder) -> Rig {
+        let mut cluster = builder.prepare();
+        for (nimbus, supervisor) in cluster.nimbuses.iter_mut().zip(&cluster.supervisors) {
+            nimbus.host = supervisor.host.clone();
+            nimbus.conf.set("storm.local.hostname", &supervisor.host);
+        }
+        cluster.start_all();
+        Rig::on(cluster)
     }
 
     pub fn on(cluster: Cluster) -> Rig {

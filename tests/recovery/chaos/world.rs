@@ -31,13 +31,14 @@ impl World {
     pub fn start(in_namespaces: bool, session_timeout_ms: i32) -> World {
         let sandbox = Sandbox::new();
         let network = in_namespaces.then(|| Network::new(&sandbox, HOSTS.len()));
-        let address =
-            |host| if in_namespaces { Network::address(host) } else { "127.0.0.1".into() };
-        let servers =
-            Vec::from_iter(ZOOKEEPERS.map(|host| format!("{}:{}", address(host), sandbox.port())));
+        let address = |host| match in_namespaces {
+            true => Network::address(host),
+            false => format!("127.0.4.{}", 100 + host),
+        };
+        let [port, quorum, election] = [(); 3].map(|()| sandbox.port());
         let member = |host| {
-            let (id, quorum, election) = (host + 1, sandbox.port(), sandbox.port());
-            format!("server.{id}={}:{quorum}:{election};{}\n", address(host), servers[host])
+            let (id, address) = (host + 1, address(host));
+            format!("server.{id}={address}:{quorum}:{election};{address}:{port}\n")
         };
         let members: String = ZOOKEEPERS.map(member).collect();
         for host in ZOOKEEPERS {
@@ -52,7 +53,8 @@ impl World {
         let cluster = Cluster::builder()
             .nimbuses(NIMBUSES.len())
             .supervisors(SUPERVISORS.len())
-            .conf("storm.zookeeper.servers", servers)
+            .conf("storm.zookeeper.servers", Vec::from_iter(ZOOKEEPERS.map(address)))
+            .conf("storm.zookeeper.port", port)
             .conf("storm.zookeeper.session.timeout", session_timeout_ms)
             .prepare();
         let servers = ZOOKEEPERS.map(|_| None).collect();
@@ -71,8 +73,11 @@ impl World {
             let flow = Flow::new(&world.cluster, name, language);
             // With a short session, a busy machine can cost the leader its place meanwhile.
             wait_until("the submit to be accepted", || {
-                run(world.jstorm().args(flow.submission(WORKERS, 0))).status.success()
-                    || run(world.jstorm().args(["list", name])).status.success()
+                let submitted = run(world.jstorm().args(flow.submission(WORKERS, 0)));
+                if !submitted.status.success() {
+                    eprintln!("{}", submitted.stderr);
+                }
+                run(world.jstorm().args(["list", name])).status.success()
             });
             world.flows.push(flow);
         }
