@@ -29,7 +29,7 @@ pub fn children_to_stderr() {
 pub fn warnings_to_stderr() {
     // In a local run, workers lose each other only as they stop.
     let mut builder = builder("warn,jstorm_worker::transport=error");
-    builder.format(|out, record| writeln!(out, "jstorm: {}", record.args()));
+    builder.format(|out, record| writeln!(out, "jstorm: {}", harmless(&record.args().to_string())));
     let _ = builder.try_init();
 }
 
@@ -49,13 +49,25 @@ pub fn to_file(path: &Path, also_stderr: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The text with nothing left in it that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && c != '\n' && c != '\t' {
+            true => shown.extend(c.escape_default()),
+            false => shown.push(c),
+        }
+    }
+    shown
+}
+
 fn builder(level: &str) -> Builder {
     let mut builder = Builder::new();
     builder.parse_filters(level).parse_filters(QUIET_CRATES);
     builder.parse_env(Env::new().filter("JSTORM_LOG"));
     builder.format(|out, record| {
         // Later lines are indented, so that a user's text cannot pass for a record.
-        let message = record.args().to_string().replace(['\n', '\r'], "\n    ");
+        let message = harmless(&record.args().to_string().replace(['\n', '\r'], "\n    "));
         let (level, time) = (record.level(), out.timestamp_millis());
         writeln!(out, "[{level} {time} {}] {message}", record.target())
     });

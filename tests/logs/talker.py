@@ -23,5 +23,5 @@ with open(handshake["conf"]["say"]) as script:
         read()
         print(script.read(), end="", file=sys.stderr, flush=True)
         time.sleep(0.1)
-        write({"command": "emit", "tuple": ["word"], "need_task_ids": False})
+        write({"command": "emit", "id": 1, "tuple": ["word"], "need_task_ids": False})
         write({"command": "sync"})

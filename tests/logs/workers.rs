@@ -57,10 +57,13 @@ fn an_operator_follows_a_worker_through_its_death_and_a_failover() {
 
     let (nimbus, id) = (&cluster.nimbuses[0], supervisor_id(&cluster.supervisors[0]));
     let port = port_of(nimbus, "talk");
+    let output = cluster.supervisors[0].log_dir().join(format!("talk/talk-worker-{port}.log.out"));
+    writeln!(File::options().append(true).open(output).unwrap(), "raw \x1b]0;title\x07").unwrap();
+    follower.wait_for_output(&format!(r":{port} out | raw \u{{1b}}]0;title\u{{7}}"));
     let top = wait_for("a rate", || {
         let top = cluster.jstorm(&["top", "talk"]).ok();
         let row = top.lines().find(|line| line.starts_with("talker"))?;
-        (row.split_whitespace().nth(3)?.parse::<f64>().ok()? > 0.0).then_some(top)
+        (row.split_whitespace().nth(4)?.parse::<f64>().ok()? > 0.0).then_some(top)
     });
     assert!(top.starts_with("talk is active") && top.contains(&format!(":{port} ")), "{top}");
     assert!(cluster.jstorm(&["top", "absent"]).failed().contains("absent"));

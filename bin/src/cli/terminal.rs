@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use jstorm_common::logging::harmless;
 
 /// Prints a result. A reader that has seen enough, such as `head`, is no failure.
 pub fn print(result: impl Display) -> Result<()> {
@@ -17,14 +18,6 @@ pub fn print(result: impl Display) -> Result<()> {
 
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
-}
-
-/// Text from the cluster, with nothing left in it that a terminal would obey.
-pub fn harmless(text: &str) -> String {
-    let obeyed = |c: char| c.is_control() && c != '\n' && c != '\t';
-    text.chars()
-        .map(|c| if obeyed(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {

@@ -134,9 +134,10 @@ pub fn locate(folder: &dyn Folder, topology: &str, port: u16, error: &str) -> Re
     Ok(Place { file: best.path, offset: best.size, found: false })
 }
 
-/// As much of a line as is sure to read the same in a log: up to its first secret.
+/// As much of a line as is sure to read the same in a log: up to a secret or an escape.
 fn clue(line: &str) -> String {
     let masked = secrets::masked(line);
     let plain = masked.split("**").next().unwrap_or_default();
+    let plain = plain.trim().split(char::is_control).next().unwrap_or_default();
     plain.trim().chars().take(LOCATE_CHARACTERS_MAX).collect()
 }

@@ -47,6 +47,7 @@ struct Logview {
 }
 
 #[derive(Deserialize)]
+#[serde(transparent)]
 struct Query(HashMap<String, String>);
 
 impl Query {
