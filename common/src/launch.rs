@@ -27,6 +27,8 @@ pub const RUST_COMPONENT_CLASS: &str = "jstorm.rust.Component";
 pub const MASTER_COMPONENT: &str = "__topology_master";
 /// In a topology's conf: that program's arguments, the same as when it was submitted.
 pub const PROGRAM_ARGS_KEY: &str = "topology.worker.program.args";
+/// In a component's conf: the arguments after the two words that a `ShellComponent` holds.
+pub const ARGUMENTS_KEY: &str = "topology.subprocess.arguments";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

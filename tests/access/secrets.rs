@@ -4,6 +4,7 @@ use jstorm_common::cluster::blob_key;
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial;
 use jstorm_testkit::{Cluster, Sandbox, run};
+use jstorm_thrift::types::{ComponentObject, ShellComponent};
 
 use crate::rig::{Rig, submit, two_steps};
 
@@ -15,7 +16,11 @@ const CONF: &str = r#"{"db.password": "hunter2", "db.url": "mysql://ann:hunter2@
 fn nimbus_shows_no_secret_and_a_masked_conf_sent_back_keeps_them() {
     let rig = Rig::without_workers(Cluster::builder().conf("ldap.password", SECRET), 1, 4);
     let mut code = two_steps(1);
-    code.bolts.get_mut("count").unwrap().common.json_conf = Some(CONF.to_owned());
+    let bolt = code.bolts.get_mut("count").unwrap();
+    bolt.bolt_object =
+        ComponentObject::Shell(ShellComponent::new("run".to_owned(), "--token".to_owned()));
+    let own = Conf::from_json(CONF).unwrap().with("topology.subprocess.arguments", vec![SECRET]);
+    bolt.common.json_conf = Some(own.to_json());
     let id = rig.run(submit(&mut rig.leader(), "t", CONF, &code)).unwrap();
     let stored = || java_serial::from_bytes::<Conf>(&rig.blob(0, &blob_key::conf(&id)).unwrap());
     let worker_secret = stored().unwrap().string("topology.worker.secret").unwrap().unwrap();

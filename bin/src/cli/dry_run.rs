@@ -1,7 +1,7 @@
 //! `submit --dry-run`: what would be submitted.
 
 use anyhow::Result;
-use jstorm_common::conf::Conf;
+use jstorm_common::conf::{Conf, mask_component};
 use jstorm_common::submit::Submission;
 use jstorm_thrift::types::{ComponentObject, Grouping};
 use jstorm_worker::multilang::ARGUMENTS_KEY;
@@ -17,11 +17,12 @@ pub fn print(submission: &Submission) -> Result<()> {
     for (kind, id, object, common) in spouts.chain(bolts) {
         lines.push(format!("{kind} {id}, parallelism {}", common.parallelism_hint.unwrap_or(1)));
         let mut own = Conf::from_json(common.json_conf.as_deref().unwrap_or("{}"))?;
+        let mut object = object.clone();
+        mask_component(&mut object, &mut own);
         if let ComponentObject::Shell(shell) = object {
-            let words = shell.execution_command.iter().chain(&shell.script).cloned();
-            // Masked as one list, since a flag and its value may lie on either side of the join.
-            own.set(ARGUMENTS_KEY, Vec::from_iter(words.chain(own.strings(ARGUMENTS_KEY)?)));
-            lines.push(format!("  runs {}", own.masked().strings(ARGUMENTS_KEY)?.join(" ")));
+            let words = shell.execution_command.into_iter().chain(shell.script);
+            let words = Vec::from_iter(words.chain(own.strings(ARGUMENTS_KEY)?));
+            lines.push(format!("  runs {}", words.join(" ")));
             own.remove(ARGUMENTS_KEY);
         }
         for (input, grouping) in &common.inputs {

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use jstorm_thrift::types::ComponentObject;
+
 use super::{Conf, Value};
+use crate::launch::ARGUMENTS_KEY;
 
 /// What stands in for a secret.
 pub const MASK: &str = "******";
@@ -54,6 +57,19 @@ fn mask_entry(key: &str, value: &Value) -> Value {
         ),
         _ => value.clone(),
     }
+}
+
+/// Masks a component's command and its conf, which holds the rest of that command.
+pub fn mask_component(object: &mut ComponentObject, conf: &mut Conf) {
+    *conf = conf.masked();
+    let ComponentObject::Shell(shell) = object else { return };
+    let Some(script) = &mut shell.script else { return };
+    if let Some(Value::List(arguments)) = conf.0.get_mut(ARGUMENTS_KEY)
+        && let Some(first) = arguments.first_mut()
+    {
+        *first = mask_entry(flag(script), first);
+    }
+    *script = mask_text(script);
 }
 
 /// Masks the secrets in a command line, a JVM's options or a URL: `--token X`, `-Ddb.password=X`

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use jstorm_common::cluster::ComponentKind;
-use jstorm_common::conf::Conf;
+use jstorm_common::conf::{Conf, mask_component};
 use jstorm_thrift::types::{ComponentCommon, Grouping, StormTopology};
 
 use super::conf::{PARALLELISM_MAX, count_values, parallelism_key};
@@ -153,12 +153,18 @@ fn shape(code: &StormTopology) -> BTreeMap<String, impl PartialEq + use<>> {
     components(code).map(of_component).collect()
 }
 
-/// For showing: the secrets in components' confs are masked.
+/// For showing: the secrets in components' confs and commands are masked.
 pub fn masked(mut code: StormTopology) -> Result<StormTopology> {
-    for (id, _, common) in
-        commons_mut(&mut code).filter(|(_, _, common)| common.json_conf.is_some())
-    {
-        common.json_conf = Some(component_conf(id, common)?.masked().to_json());
+    let bolts = code.bolts.iter_mut().map(|(id, it)| (id, &mut it.bolt_object, &mut it.common));
+    let spouts = code.spouts.iter_mut().map(|(id, it)| (id, &mut it.spout_object, &mut it.common));
+    let state_spouts = code
+        .state_spouts
+        .iter_mut()
+        .map(|(id, it)| (id, &mut it.state_spout_object, &mut it.common));
+    for (id, object, common) in bolts.chain(spouts).chain(state_spouts) {
+        let mut conf = component_conf(id, common)?;
+        mask_component(object, &mut conf);
+        common.json_conf = common.json_conf.as_ref().map(|_| conf.to_json());
     }
     Ok(code)
 }

@@ -26,6 +26,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use anyhow::anyhow;
+pub use jstorm_common::launch::ARGUMENTS_KEY;
 use jstorm_common::launch::Launch;
 
 use self::fault::Fault;
@@ -33,8 +34,6 @@ use crate::engine::{Executor, Host, Severity, Task};
 pub use crate::tuple::DEFAULT_STREAM;
 use crate::tuple::Rescuer;
 
-/// In a component's conf: the arguments after the two words that a `ShellComponent` holds.
-pub const ARGUMENTS_KEY: &str = "topology.subprocess.arguments";
 /// Variables for children. A component's are laid over the topology's.
 pub const ENVIRONMENT_KEY: &str = "topology.environment";
 /// Whether spouts are sent `activate` and `deactivate`, which children written for stock never see.
