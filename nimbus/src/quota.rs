@@ -50,7 +50,8 @@ impl Quotas {
 
     fn parse(text: &str) -> Result<Self> {
         let mut groups = Vec::<(String, [Option<f64>; 3])>::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        for (line, number) in lines.zip(1..) {
             let line = line.split(['#', ';']).next().unwrap_or_default().trim();
             if line.is_empty() {
                 continue;
@@ -165,7 +166,7 @@ mod tests {
     #[test]
     fn a_repeated_section_and_a_comment_in_another_encoding_lose_no_limit() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, b"; \xc5\xe4\n[a]\nCPU=1\nNET=5\n[b]\n[a]\nMEM='2'\nNET=-1\n")
+        std::fs::write(&file, b"; \xc5\xe4\r[a]\nCPU=1\nNET=5\n[b]\n[a]\nMEM='2'\nNET=-1\n")
             .unwrap();
         assert_eq!(
             Quotas::read(file.path()).unwrap().to_string(),
