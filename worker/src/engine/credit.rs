@@ -40,7 +40,7 @@ pub(crate) enum Advice {
     /// From the task's own worker.
     Pace(Pace),
     /// From a peer, which has worked out the window.
-    Window(usize),
+    Window(Option<usize>),
 }
 
 /// Whoever is told when a task has taken a batch.
@@ -136,7 +136,7 @@ impl Creditor for Credit {
         match advice {
             Advice::None => {}
             Advice::Pace(pace) => state.window.adapt(amount, pace),
-            Advice::Window(size) => state.window.resize(size),
+            Advice::Window(size) => state.window.follow(size),
         }
         if state.awaited.is_some_and(|charged| state.has_drained(charged)) {
             state.awaited = None;
@@ -164,7 +164,7 @@ impl Charge {
     }
 
     /// Repays as much as `funds` covers, and takes that from them. Tells whether it was all.
-    pub fn repay_from(&mut self, funds: &mut usize, window: usize) -> bool {
+    pub fn repay_from(&mut self, funds: &mut usize, window: Option<usize>) -> bool {
         let part = self.amount.min(*funds);
         self.creditor.repay(part, Advice::Window(window));
         self.amount -= part;

@@ -77,6 +77,8 @@ pub(crate) struct Turns {
     resume_at: Instant,
     /// The most emits of a spout's next round. A whole batch would swamp a slow bolt.
     stride: usize,
+    /// The last round was cut short by the stride, and its ship must show whether there is room.
+    strode: bool,
     /// The cost of the batch that a bolt is executing, and when it began.
     executing: Option<(usize, Instant)>,
     executed: Option<(usize, Duration)>,
@@ -108,6 +110,7 @@ impl Turns {
             round_began: None,
             resume_at: now,
             stride: 1,
+            strode: false,
             executing: None,
             executed: None,
             rest: None,
@@ -162,6 +165,10 @@ impl Turns {
         if let Some(began) = self.round_began.take_if(|_| asker == Asker::Main) {
             let pause = self.backoff.observe(polled, now - began, now);
             self.resume_at = now + self.rest.take().unwrap_or(pause);
+            self.strode = (self.stride..BATCH_TUPLES_MAX).contains(&(polled.hits as usize));
+            if self.strode {
+                self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
+            }
         }
         if let Some((cost, began)) = self.executing.take_if(|_| asker == Asker::Main) {
             self.executed = Some((cost, now - began));
@@ -186,8 +193,7 @@ impl Turns {
         if asker == Asker::Acker {
             return self.decide_for_acker(asker, mail, now);
         }
-        let slow_spout =
-            mail.ledger.is_some() && (self.backoff.is_slow() || self.stride < BATCH_TUPLES_MAX);
+        let slow_spout = mail.ledger.is_some() && (self.backoff.is_slow() || self.strode);
         let is_due = turn.dirty && (slow_spout || now >= self.last_flush + FLUSH_GAP_MAX);
         if std::mem::take(&mut mail.flush_wanted) || is_due {
             return self.flush(now);
@@ -263,7 +269,6 @@ impl Turns {
         }
         if std::mem::take(&mut mail.woken) || now >= self.resume_at {
             let hits = if self.backoff.is_slow() { 1 } else { self.stride as u32 };
-            self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
             self.round_began = Some(now);
             return Decision::Do(
                 Event::Emit { roots: roots as usize, hits, patience: self.backoff.patience() },

@@ -39,7 +39,13 @@ impl Window {
         self.max
     }
 
-    pub fn resize(&mut self, size: usize) {
+    /// Takes the size that the task's worker advises, whose greatest may be above ours.
+    pub fn follow(&mut self, advised: Option<usize>) {
+        self.size = advised.unwrap_or(self.max).max(1);
+        self.max = self.max.max(self.size);
+    }
+
+    fn resize(&mut self, size: usize) {
         self.size = size.max(WINDOW_MIN).min(self.max);
     }
 

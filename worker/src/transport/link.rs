@@ -135,7 +135,7 @@ impl Link {
 
     pub(super) fn repaid(&self, task: TaskId, amount: u64, window: Option<u64>) {
         let mut state = self.state.lock();
-        let (mut funds, window) = (amount as usize, window.unwrap_or(u64::MAX) as usize);
+        let (mut funds, window) = (amount as usize, window.map(|size| size as usize));
         if let Some(charges) = state.session.as_mut().and_then(|it| it.unpaid.get_mut(&task)) {
             while charges.pop_front_if(|charge| charge.repay_from(&mut funds, window)).is_some() {}
         }

@@ -18,7 +18,7 @@ use super::handshake::Peer;
 use super::link::Link;
 use crate::engine::Shared;
 use crate::engine::credit::Charge;
-use crate::engine::window::Window;
+use crate::engine::window::{WINDOW_MIN, Window};
 use crate::metrics::process;
 
 const READ_BUFFER_BYTES: usize = 256 << 10;
@@ -60,7 +60,9 @@ async fn read(
 ) -> anyhow::Result<()> {
     let mut frames = FramedRead::with_capacity(reader, frame::codec(), READ_BUFFER_BYTES);
     let mut debts = HashMap::default();
-    let window = Window::new(peer.window, shared.window_max);
+    // A peer that starts with a large window keeps to it.
+    let window_max = if peer.window > WINDOW_MIN { peer.window } else { shared.window_max };
+    let window = Window::new(peer.window, window_max);
     loop {
         let bytes = frames.next().await.ok_or_else(|| anyhow!("it closed the connection"))??;
         silent_pings.store(0, Ordering::Relaxed);
