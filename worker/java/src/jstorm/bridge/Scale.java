@@ -15,7 +15,9 @@ import java.util.List;
 final class Scale {
     private static final int OBJECT_BYTES = 16;
     private static final int OBJECTS_MAX = 32;
-    private static final int NULLS_SKIPPED_MAX = 16;
+    private static final int ELEMENTS_MAX = 16;
+    /** More would not slow a sender further, and a wrong guess could pass the limit of a cycle. */
+    private static final int BYTES_MAX = 2 << 20;
     private static final int LARGE_BYTES = 4096;
     private static final int REMEMBERED = 16;
     private static final ClassValue<Field[]> REFERENCES = new ClassValue<Field[]>() {
@@ -28,22 +30,25 @@ final class Scale {
     /** The identities of large objects seen lately. One that tuples share costs a queue nothing. */
     private final int[] large = new int[REMEMBERED];
     private int nextLarge;
-    private int objectsLeft;
+    private final Object[] visited = new Object[OBJECTS_MAX];
+    private int visits;
 
     long weigh(List<Object> values) {
         long bytes = OBJECT_BYTES;
         for (Object value : values) {
-            objectsLeft = OBJECTS_MAX;
             bytes += weighObject(value);
+            while (visits > 0) {
+                visited[--visits] = null;
+            }
         }
-        return bytes;
+        return Math.min(bytes, BYTES_MAX);
     }
 
     private long weighObject(Object value) {
-        if (value == null || value instanceof Long || value instanceof Integer || --objectsLeft < 0) {
+        if (value == null || value instanceof Long || value instanceof Integer) {
             return OBJECT_BYTES;
         }
-        long bytes = Math.min(Integer.MAX_VALUE, OBJECT_BYTES + weighContent(value));
+        long bytes = Math.min(BYTES_MAX, OBJECT_BYTES + weighContent(value));
         return bytes >= LARGE_BYTES && isShared(value) ? OBJECT_BYTES : bytes;
     }
 
@@ -55,10 +60,14 @@ final class Scale {
         } else if (value instanceof Buffer) {
             return ((Buffer) value).capacity();
         } else if (value instanceof Object[]) {
-            return weighElements((Object[]) value);
+            return visit(value) ? weighElements((Object[]) value) : 0;
         } else if (value.getClass().isArray()) {
             return (long) Long.BYTES * Array.getLength(value);
         }
+        return visit(value) ? weighFields(value) : 0;
+    }
+
+    private long weighFields(Object value) {
         long bytes = 0;
         for (Field field : REFERENCES.get(value.getClass())) {
             try {
@@ -70,19 +79,32 @@ final class Scale {
         return bytes;
     }
 
-    /** The first element stands for all that look to be there. */
+    /** The first few stand for the rest, less the heaviest, which may hold what they all share. */
     private long weighElements(Object[] elements) {
-        int looked = Math.min(elements.length, NULLS_SKIPPED_MAX);
-        int present = 0;
-        Object first = null;
-        for (int i = looked - 1; i >= 0; i--) {
-            Object element = elements[i];
-            if (element != null) {
-                present++;
-                first = element;
+        int weighed = 0;
+        long bytes = 0;
+        long heaviest = 0;
+        while (weighed < Math.min(elements.length, ELEMENTS_MAX) && visits < OBJECTS_MAX) {
+            long element = weighObject(elements[weighed++]);
+            bytes += element;
+            heaviest = Math.max(heaviest, element);
+        }
+        long typical = weighed > 1 ? (bytes - heaviest) / (weighed - 1) : bytes;
+        return bytes + typical * (elements.length - weighed);
+    }
+
+    /** False for an object that this walk has seen, and once it has seen enough. */
+    private boolean visit(Object value) {
+        for (int i = 0; i < visits; i++) {
+            if (visited[i] == value) {
+                return false;
             }
         }
-        return present == 0 ? 0 : weighObject(first) * ((long) elements.length * present / looked);
+        if (visits == OBJECTS_MAX) {
+            return false;
+        }
+        visited[visits++] = value;
+        return true;
     }
 
     private boolean isShared(Object value) {
