@@ -14,6 +14,9 @@
       <pattern>%date %-5level [%thread] %logger{0}: %message%n</pattern>
     </encoder>
   </appender>
+  <!-- In stock's worker these print the whole conf, secrets included. -->
+  <logger name="com.alibaba.jstorm.daemon.worker.WorkerData" level="WARN"/>
+  <logger name="backtype.storm.messaging.TransportFactory" level="WARN"/>
   <root level="INFO">
     <appender-ref ref="file"/>
   </root>
