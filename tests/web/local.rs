@@ -29,7 +29,9 @@ const MEASURE_GRAPH: &str = "(() => {
 fn maze() -> Topology {
     let mut builder = TopologyBuilder::new("maze");
     let name = |index: usize| format!("step-{index}");
-    builder.set_spout(name(0), |_| Ok(spout::from_iter((0..ORDERS).map(|it| [it])))).fields(["it"]);
+    builder
+        .set_spout(&name(0), |_| Ok(spout::from_iter((0..ORDERS).map(|it| [it]))))
+        .fields(["it"]);
     let mut random = fastrand::Rng::with_seed(7);
     for index in 1..COMPONENTS {
         let mut sources = vec![if index == 1 { 0 } else { random.usize(index / 2..index) }];
@@ -40,7 +42,7 @@ fn maze() -> Topology {
             _ => None,
         });
         let bolt =
-            builder.set_bolt(name(index), |_| Ok(bolt::from_fn(|_, _| Ok(())))).fields(["it"]);
+            builder.set_bolt(&name(index), |_| Ok(bolt::from_fn(|_, _| Ok(())))).fields(["it"]);
         sources.into_iter().fold(bolt, |bolt, source| bolt.shuffle_grouping(name(source).as_str()));
     }
     builder.build().unwrap()

@@ -11,7 +11,7 @@ use crate::cluster::{NAME, SECRET, SLOW, http_address};
 use crate::openapi::Api;
 
 /// As `Shop` writes it, but with its escapes made visible.
-const MARKUP: &str = "<img src=x onerror=\"document.title='ran'\"> ␛[31mred␛[0m";
+const MARKUP: &str = "<img src=x onerror=\"document.title='ran'\"> \\x1b[31mred\\x1b[0m";
 
 #[track_caller]
 fn assert_only_text_and_no_secret(browser: &mut Browser) {
@@ -67,10 +67,12 @@ pub fn an_error_leads_to_its_place_in_the_log(browser: &mut Browser) {
 
     browser.click("details a", "Show in the log");
     browser.see("main h1", "Worker ");
-    browser.see(".line.found", "IllegalStateException");
-    browser.see(".line", &format!("about to refuse: {MARKUP}"));
+    browser.see(".line.found", &format!("IllegalStateException: {MARKUP}"));
     assert_only_text_and_no_secret(browser);
 
+    browser.click(".tabs a", "Log");
+    browser.see(".line", &format!("about to refuse: {MARKUP}"));
+    browser.see("button", "Following");
     browser.fill("input[name=find]", "ABOUT to refuse");
     browser.press_enter();
     browser.click("a.line", "about to refuse");

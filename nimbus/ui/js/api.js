@@ -22,7 +22,8 @@ export function withQuery(base, query = {}) {
 export const get = (route, query) => call(withQuery(route, query), {});
 
 /** For a part that its page can do without: the reply, or `{ failure }`. */
-export const tryGet = (route, query) => get(route, query).catch((error) => ({ failure: error.message }));
+export const tryGet = (route, query) =>
+  get(route, query).catch((error) => ({ failure: error.message }));
 
 export function post(route, body, token) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
@@ -32,7 +33,10 @@ export function post(route, body, token) {
 async function call(route, options) {
   let response, text;
   try {
-    response = await fetch(`api/v1/${route}`, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    response = await fetch(`api/v1/${route}`, {
+      ...options,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
     text = await response.text();
   } catch {
     throw new ApiError(0, { error: `Nimbus at ${location.host} is unreachable` });

@@ -20,12 +20,30 @@ export function conf(route, { query, draw }) {
   return {
     load: () => get(route),
     view(reply) {
-      const matches = (row) => `${row.key} ${shown(row.value)}`.toLowerCase().includes(filter.trim().toLowerCase());
+      const matches = (row) =>
+        `${row.key} ${shown(row.value)}`.toLowerCase().includes(filter.trim().toLowerCase());
       // A search looks everywhere, so that a default is not mistaken for a key that does not exist.
-      const rows = reply.settings.filter((row) => (filter ? matches(row) : show === "all" || !row.is_default));
-      return card("Conf", h("div.settings", settings(columns, rows)), h("div.row",
-        !filter && choice("Settings", show, [["changed", "Changed"], ["all", "All"]], (value) => ((show = value), update())),
-        filterBox("Find a key or a value", filter, (value) => ((filter = value), update()))));
+      const rows = reply.settings.filter((row) =>
+        filter ? matches(row) : show === "all" || !row.is_default,
+      );
+      return card(
+        "Conf",
+        h("div.settings", settings(columns, rows)),
+        h(
+          "div.row",
+          !filter &&
+            choice(
+              "Settings",
+              show,
+              [
+                ["changed", "Changed"],
+                ["all", "All"],
+              ],
+              (value) => ((show = value), update()),
+            ),
+          filterBox("Find a key or a value", filter, (value) => ((filter = value), update())),
+        ),
+      );
     },
   };
 }

@@ -2,8 +2,8 @@
 // and open stack traces outlast a refresh. Strings only ever become text.
 
 const SVG = "http://www.w3.org/2000/svg";
-/** Control characters other than tab and newline, and those that reorder the text around them. */
-const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+/** Control characters other than tabs and line ends, and those that reorder the text around them. */
+const UNSEEN = /\r(?!\n|$)|[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const described = new WeakMap();
 
 /** `h("td.number", props, ...children)`. A child is a description, a string or a real node. */
@@ -43,15 +43,15 @@ export function create(description) {
 }
 
 function text(old, value) {
-  const data = value == null || value === false ? "" : String(value).replace(UNSEEN, picture);
+  const data = value == null || value === false ? "" : String(value).replace(UNSEEN, escaped);
   if (old?.nodeType !== Node.TEXT_NODE) return new Text(data);
   if (old.data !== data) old.data = data;
   return old;
 }
 
-function picture(character) {
+function escaped(character) {
   const code = character.charCodeAt(0);
-  return code < 32 ? String.fromCharCode(0x2400 + code) : `\\u${code.toString(16).padStart(4, "0")}`;
+  return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
 }
 
 function element(parent, old, description) {
@@ -59,7 +59,11 @@ function element(parent, old, description) {
   const before = old && described.get(old);
   const fits = before?.tag === tag && before.props.key === props.key;
   const isSvg = tag === "svg" || parent.namespaceURI === SVG;
-  const node = fits ? old : isSvg ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  const node = fits
+    ? old
+    : isSvg
+      ? document.createElementNS(SVG, tag)
+      : document.createElement(tag);
   const had = fits ? before.props : {};
   for (const name in { ...had, ...props }) {
     if (name !== "key" && had[name] !== props[name]) set(node, name, props[name]);

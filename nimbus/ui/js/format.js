@@ -8,7 +8,9 @@ const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
 
 export const count = known(whole.format);
 export const number = known((value) => (Math.abs(value) < 1000 ? digits : short).format(value));
-export const rate = known((value) => `${number(value < 10 ? Math.round(value * 10) / 10 : value)}/s`);
+export const rate = known(
+  (value) => `${number(value < 10 ? Math.round(value * 10) / 10 : value)}/s`,
+);
 export const percent = known((share) => `${Math.round(share * 100)}%`);
 
 export const millis = known((ms) => {
@@ -39,11 +41,10 @@ export function time(ms) {
 
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const firstLine = (text) => text.trimStart().split("\n", 1)[0].trimEnd();
-export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+export const clipped = (text, length) =>
+  text.length > length ? `${text.slice(0, length - 1)}…` : text;
 
-/** A message may begin with a user's name, whose case is not ours to change. */
-export const capitalized = (text) =>
-  text.replace(/^(no|the|this|a|cannot|there|nimbus|supervisor|worker|host) /, (word) => word[0].toUpperCase() + word.slice(1));
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** A few names, and how many more there are. */
 export function some(names, shown = 3) {

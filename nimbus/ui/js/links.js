@@ -15,12 +15,17 @@ export const to = {
 /** The decoded parts and the query of the present address. */
 export function current() {
   const [, route, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  const decode = (part) => new URLSearchParams(`part=${part.replace(/[+&]/g, encodeURIComponent)}`).get("part");
-  return { parts: route.split("/").filter(Boolean).map(decode), query: Object.fromEntries(new URLSearchParams(query)) };
+  const decode = (part) =>
+    new URLSearchParams(`part=${part.replace(/[+&]/g, encodeURIComponent)}`).get("part");
+  return {
+    parts: route.split("/").filter(Boolean).map(decode),
+    query: Object.fromEntries(new URLSearchParams(query)),
+  };
 }
 
 /** The present address with some of its query changed. */
-export const changed = (query) => withQuery(location.hash.split("?")[0] || "#/", { ...current().query, ...query });
+export const changed = (query) =>
+  withQuery(location.hash.split("?")[0] || "#/", { ...current().query, ...query });
 
 /** Notes a choice in the address, without leaving the page. */
 export const remember = (query) => history.replaceState(null, "", changed(query));

@@ -25,8 +25,21 @@ export const color = (name) => getComputedStyle(root).getPropertyValue(`--${name
 
 export function themeButton() {
   const label = "Switch between light and dark";
-  return h("button.icon", { onclick: toggle, title: label, "aria-label": label },
-    h("svg", { viewBox: "0 0 16 16", width: 16, height: 16 },
-      h("circle", { cx: 8, cy: 8, r: 6.25, fill: "none", stroke: "currentColor", "stroke-width": 1.5 }),
-      h("path", { d: "M8 2a6 6 0 0 1 0 12z", fill: "currentColor" })));
+  return h(
+    "button.icon",
+    { onclick: toggle, title: label, "aria-label": label },
+    h(
+      "svg",
+      { viewBox: "0 0 16 16", width: 16, height: 16 },
+      h("circle", {
+        cx: 8,
+        cy: 8,
+        r: 6.25,
+        fill: "none",
+        stroke: "currentColor",
+        "stroke-width": 1.5,
+      }),
+      h("path", { d: "M8 2a6 6 0 0 1 0 12z", fill: "currentColor" }),
+    ),
+  );
 }

@@ -5,14 +5,22 @@ import { h } from "./dom.js";
 import { time } from "./format.js";
 import { card, empty, filterBox, sentence } from "./parts.js";
 
-export function threads({ draw, refresh }) {
+export function threads({ query, draw, refresh }) {
   let [dump, isAsked, filter] = [null, false, ""];
 
   function body() {
     if (!dump) return empty("Taking the dump…");
     if (dump.failure) return empty(sentence(dump.failure));
-    const shown = dump.text.split(/\n\n+/).filter((thread) => thread.toLowerCase().includes(filter.toLowerCase()));
-    return h("div.log", { tabindex: 0 }, shown.length ? shown.map((thread) => h("span.line.thread", thread)) : empty("No thread matches."));
+    const shown = dump.text
+      .split(/\n\n+/)
+      .filter((thread) => thread.toLowerCase().includes(filter.toLowerCase()));
+    return h(
+      "div.log",
+      { tabindex: 0 },
+      shown.length
+        ? shown.map((thread) => h("span.line.thread", thread))
+        : empty("No thread matches."),
+    );
   }
 
   return {
@@ -20,11 +28,30 @@ export function threads({ draw, refresh }) {
     load(source) {
       if (isAsked) return;
       isAsked = true;
-      tryGet("threads", source).then((reply) => ((dump = { ...reply, takenMs: Date.now() }), draw()));
+      tryGet("threads", source).then((reply) => {
+        // A link names the component to look at, but not every runtime names its threads for it.
+        if (!filter && reply.text?.includes(query.find)) filter = query.find ?? "";
+        dump = { ...reply, takenMs: Date.now() };
+        draw();
+      });
     },
-    view: () => card("Thread dump", body(), h("div.row",
-      dump?.text && h("span.quiet", `Taken at ${time(dump.takenMs)}`),
-      filterBox("Find a thread or a frame", filter, (value) => ((filter = value), draw())),
-      h("button", { disabled: !dump, onclick: () => (([dump, isAsked] = [null, false]), draw(), refresh()) }, "Take another"))),
+    view: () =>
+      card(
+        "Thread dump",
+        body(),
+        h(
+          "div.row",
+          dump?.text && h("span.quiet", `Taken at ${time(dump.takenMs)}`),
+          filterBox("Find a thread or a frame", filter, (value) => ((filter = value), draw())),
+          h(
+            "button",
+            {
+              disabled: !dump,
+              onclick: () => (([dump, isAsked] = [null, false]), draw(), refresh()),
+            },
+            "Take another",
+          ),
+        ),
+      ),
   };
 }

@@ -25,14 +25,19 @@ export function geometry(names, edges, widthAvailable) {
   const size = measure(layers, style);
 
   const depth = style.downward ? style.height : style.width;
-  const point = (along, across) => (style.downward ? [across + MARGIN, along + MARGIN] : [along + MARGIN, across + MARGIN]);
+  const point = (along, across) =>
+    style.downward ? [across + MARGIN, along + MARGIN] : [along + MARGIN, across + MARGIN];
   const start = (place) => place.rank * (depth + style.step);
 
   function curve({ edge, places, isBack }) {
-    if (places.length === 1) return { edge, isBack: true, ...loop(boxes.get(places[0].name), style) };
+    if (places.length === 1)
+      return { edge, isBack: true, ...loop(boxes.get(places[0].name), style) };
     const stops = places.flatMap((place, index) => {
       const across = place.across + (isBack && place.name !== undefined ? BACK_OFFSET : 0);
-      const [enters, leaves] = [[start(place), across], [start(place) + depth, across]];
+      const [enters, leaves] = [
+        [start(place), across],
+        [start(place) + depth, across],
+      ];
       return index === 0 ? [leaves] : index === places.length - 1 ? [enters] : [enters, leaves];
     });
     if (isBack) stops.reverse();
@@ -41,13 +46,24 @@ export function geometry(names, edges, widthAvailable) {
       return `C${point(middle, stops[index][1])} ${point(middle, across)} ${point(along, across)}`;
     });
     const between = ([a, b]) => point((a[0] + b[0]) / 2, (a[1] + b[1]) / 2);
-    return { edge, isBack, path: `M${point(...stops[0])}${bends.join("")}`, nearStart: between(stops), nearEnd: between(stops.slice(-2)) };
+    return {
+      edge,
+      isBack,
+      path: `M${point(...stops[0])}${bends.join("")}`,
+      nearStart: between(stops),
+      nearEnd: between(stops.slice(-2)),
+    };
   }
 
-  const boxes = new Map(layers.flat().filter((place) => place.name !== undefined).map((place) => {
-    const [x, y] = point(start(place) + depth / 2, place.across);
-    return [place.name, { x: x - style.width / 2, y: y - style.height / 2 }];
-  }));
+  const boxes = new Map(
+    layers
+      .flat()
+      .filter((place) => place.name !== undefined)
+      .map((place) => {
+        const [x, y] = point(start(place) + depth / 2, place.across);
+        return [place.name, { x: x - style.width / 2, y: y - style.height / 2 }];
+      }),
+  );
   return { ...size, style, boxes, curves: routes.map(curve) };
 }
 
@@ -61,5 +77,9 @@ function measure(layers, { width, height, step, gap, downward }) {
 function loop({ x, y }, { width, height }) {
   const [right, bottom] = [x + width, y + height];
   const label = [right + 34, bottom + 12];
-  return { path: `M${right},${bottom - 9}A12,12 0 1 1 ${right - 14},${bottom}`, nearStart: label, nearEnd: label };
+  return {
+    path: `M${right},${bottom - 9}A12,12 0 1 1 ${right - 14},${bottom}`,
+    nearStart: label,
+    nearEnd: label,
+  };
 }

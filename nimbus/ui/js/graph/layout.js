@@ -11,11 +11,18 @@ const LANE_BREADTH = 2;
  */
 export function arrange(names, edges) {
   const nodes = new Map(names.map((name) => [name, { name, rank: 0, before: [], after: [] }]));
-  const routes = edges.map((edge) => ({ edge, tail: nodes.get(edge.from), head: nodes.get(edge.to) }));
+  const routes = edges.map((edge) => ({
+    edge,
+    tail: nodes.get(edge.from),
+    head: nodes.get(edge.to),
+  }));
   const between = routes.filter(({ tail, head }) => tail !== head);
   const sorted = breakCycles([...nodes.values()], between);
   rank(sorted, between);
-  const layers = Array.from({ length: Math.max(0, ...sorted.map((node) => node.rank)) + 1 }, () => []);
+  const layers = Array.from(
+    { length: Math.max(0, ...sorted.map((node) => node.rank)) + 1 },
+    () => [],
+  );
   for (const node of sorted) layers[node.rank].push(node);
   for (const route of routes) route.places = lead(route, layers);
   return { layers: untangle(layers), routes };
@@ -29,7 +36,8 @@ function breakCycles(nodes, routes) {
     if (finished.has(node)) return;
     open.add(node);
     for (const route of (leaving.get(node) ?? []).toReversed()) {
-      if (open.has(route.head)) Object.assign(route, { tail: route.head, head: node, isBack: true });
+      if (open.has(route.head))
+        Object.assign(route, { tail: route.head, head: node, isBack: true });
       else visit(route.head);
     }
     open.delete(node);
@@ -42,7 +50,8 @@ function breakCycles(nodes, routes) {
 function rank(sorted, routes) {
   const leaving = Map.groupBy(routes, (route) => route.tail);
   const heads = (node) => (leaving.get(node) ?? []).map((route) => route.head);
-  for (const node of sorted) for (const head of heads(node)) head.rank = Math.max(head.rank, node.rank + 1);
+  for (const node of sorted)
+    for (const head of heads(node)) head.rank = Math.max(head.rank, node.rank + 1);
   // A source sits just before its first reader, which keeps its edges short.
   const fed = new Set(routes.map((route) => route.head));
   for (const node of leaving.keys()) {
@@ -72,13 +81,15 @@ const mean = (places, key) => places.reduce((sum, place) => sum + place[key], 0)
 
 /** Sorts each layer by where its neighbours are, to and fro, and keeps the best order seen. */
 function untangle(layers) {
-  const number = (layer) => layer.forEach((place, index) => (place.order = (index + 0.5) / layer.length));
+  const number = (layer) =>
+    layer.forEach((place, index) => (place.order = (index + 0.5) / layer.length));
   layers.forEach(number);
   let best = { crossings: Infinity };
   for (let sweep = 0; sweep < SWEEPS && best.crossings > 0; sweep++) {
     const side = sweep % 2 ? "after" : "before";
     for (const layer of sweep % 2 ? layers.toReversed() : layers) {
-      for (const place of layer) place.pull = place[side].length ? mean(place[side], "order") : place.order;
+      for (const place of layer)
+        place.pull = place[side].length ? mean(place[side], "order") : place.order;
       number(layer.sort((a, b) => a.pull - b.pull));
     }
     const crossings = layers.reduce((sum, layer) => sum + crossingsAfter(layer), 0);
@@ -88,7 +99,9 @@ function untangle(layers) {
 }
 
 function crossingsAfter(layer) {
-  const ends = layer.flatMap((place) => place.after.map((next) => next.order).sort((a, b) => a - b));
+  const ends = layer.flatMap((place) =>
+    place.after.map((next) => next.order).sort((a, b) => a - b),
+  );
   let crossings = 0;
   for (let i = 0; i < ends.length; i++) for (let j = 0; j < i; j++) crossings += ends[j] > ends[i];
   return crossings;
@@ -108,7 +121,8 @@ export function spread(layers, nodeBreadth, gap) {
     }
   }
   for (let sweep = 0; sweep < SWEEPS * 2; sweep++) {
-    for (const layer of sweep % 2 ? layers.toReversed() : layers) straighten(layer, whole - packed(layer));
+    for (const layer of sweep % 2 ? layers.toReversed() : layers)
+      straighten(layer, whole - packed(layer));
   }
   return whole;
 }
@@ -118,11 +132,18 @@ function straighten(layer, slack) {
   const blocks = [];
   for (const place of layer) {
     const neighbours = [...place.before, ...place.after];
-    let block = { places: [place], shift: (neighbours.length ? mean(neighbours, "across") : place.across) - place.packedAt };
+    let block = {
+      places: [place],
+      shift: (neighbours.length ? mean(neighbours, "across") : place.across) - place.packedAt,
+    };
     while (blocks.at(-1)?.shift > block.shift) {
       const last = blocks.pop();
       const places = [...last.places, ...block.places];
-      block = { places, shift: (last.shift * last.places.length + block.shift * block.places.length) / places.length };
+      block = {
+        places,
+        shift:
+          (last.shift * last.places.length + block.shift * block.places.length) / places.length,
+      };
     }
     blocks.push(block);
   }

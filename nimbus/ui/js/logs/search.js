@@ -21,19 +21,31 @@ export class LogSearch {
   }
 
   async advance() {
-    const { matches, next } = await get("logs/search", { ...this.source, text: this.text, ignore_case: true, to: this.next, limit: MATCHES_AT_ONCE });
+    const { matches, next } = await get("logs/search", {
+      ...this.source,
+      text: this.text,
+      ignore_case: true,
+      to: this.next,
+      limit: MATCHES_AT_ONCE,
+    });
     this.matches = [...this.matches, ...matches].sort((a, b) => b.offset - a.offset);
     this.next = next;
   }
 
   view(searchOn) {
     const match = ({ offset, text }) =>
-      h("a.line", { key: offset, href: changed({ file: this.source.file, at: offset, find: null }) }, marked(text, this.text));
+      h(
+        "a.line",
+        { key: offset, href: changed({ file: this.source.file, at: offset, find: null }) },
+        marked(text, this.text),
+      );
     return [
       this.matches.map(match),
       this.next === null && this.matches.length === 0 && empty(`No line holds “${this.text}”.`),
       this.wantsMore && empty("Searching…", this.next && ` ${bytes(this.next)} to go.`),
-      this.next != null && !this.wantsMore && h("button", { onclick: searchOn }, "Find earlier lines"),
+      this.next != null &&
+        !this.wantsMore &&
+        h("button", { onclick: searchOn }, "Find earlier lines"),
     ];
   }
 }

@@ -8,7 +8,10 @@ import { callout, card, empty, sentence } from "../parts.js";
 import { LogSearch } from "./search.js";
 import { LogWindow } from "./window.js";
 
-const tone = (line) => (/\b(ERROR|FATAL)\b/.test(line.slice(0, 80)) ? "bad" : /\bWARN\b/.test(line.slice(0, 80)) && "warn");
+const tone = (line) =>
+  /\b(ERROR|FATAL)\b/.test(line.slice(0, 80))
+    ? "bad"
+    : /\bWARN\b/.test(line.slice(0, 80)) && "warn";
 const pane = () => document.querySelector(".log");
 const go = (query) => (location.hash = changed({ at: null, find: null, ...query }));
 
@@ -23,7 +26,10 @@ export function logViewer({ query, draw }) {
 
   /** One step at a time, since each begins where the last one ended. */
   function step(work) {
-    steps = steps.then(work).then(() => (failure = null), (cause) => (failure = cause.message));
+    steps = steps.then(work).then(
+      () => (failure = null),
+      (cause) => (failure = cause.message),
+    );
     return steps;
   }
 
@@ -33,12 +39,15 @@ export function logViewer({ query, draw }) {
     if (error) {
       const place = await get("logs/locate", { supervisor, topology, port, text: error });
       [file, at, error] = [place.file, place.found ? place.offset : null];
-      note = !place.found && "This worker's log does not hold the error, so its end is shown. The task may have run elsewhere then.";
+      note =
+        !place.found &&
+        "This worker's log does not hold the error, so its end is shown. The task may have run elsewhere then.";
       remember({ error: null, file, at });
     }
     file ??= files.find((it) => it.kind !== "dump")?.path;
     if (!file) return;
-    if (query.find) return void ((search = new LogSearch({ supervisor, file }, query.find)), searchOn());
+    if (query.find)
+      return void ((search = new LogSearch({ supervisor, file }, query.find)), searchOn());
     const opened = new LogWindow({ supervisor, file });
     await (at === null ? opened.showEnd() : opened.showAround(at));
     [text, follows] = [opened, at === null];
@@ -51,7 +60,8 @@ export function logViewer({ query, draw }) {
   }
 
   const toEnd = () => (pane().scrollTop = pane().scrollHeight);
-  const toFound = () => (pane().scrollTop = (pane().querySelector(".found")?.offsetTop ?? 0) - pane().clientHeight / 3);
+  const toFound = () =>
+    (pane().scrollTop = (pane().querySelector(".found")?.offsetTop ?? 0) - pane().clientHeight / 3);
 
   async function showEarlier() {
     follows = false;
@@ -63,7 +73,10 @@ export function logViewer({ query, draw }) {
 
   async function toggleFollow() {
     follows = !follows;
-    if (follows) await step(() => text.showEnd()).then(() => ((scroll = toEnd), (at = null), remember({ at })));
+    if (follows)
+      await step(() => text.showEnd()).then(
+        () => ((scroll = toEnd), (at = null), remember({ at })),
+      );
     draw();
   }
 
@@ -76,18 +89,63 @@ export function logViewer({ query, draw }) {
 
   const lines = () => [
     text.start > 0 && h("button", { key: "earlier", onclick: showEarlier }, "Show earlier lines"),
-    text.lines.map((line) => h("span.line", { key: line.offset, class: [tone(line.text), line.offset === at && "found"].filter(Boolean).join(" ") }, line.text)),
+    text.lines.map((line) =>
+      h(
+        "span.line",
+        {
+          key: line.offset,
+          class: [tone(line.text), line.offset === at && "found"].filter(Boolean).join(" "),
+        },
+        line.text,
+      ),
+    ),
     text.size === 0 && empty("The file is empty."),
-    !follows && h("button", { key: "later", onclick: () => step(() => text.addLater()).then(draw) }, text.isAtEnd ? "Look for new lines" : "Show later lines"),
+    !follows &&
+      h(
+        "button",
+        { key: "later", onclick: () => step(() => text.addLater()).then(draw) },
+        text.isAtEnd ? "Look for new lines" : "Show later lines",
+      ),
   ];
 
-  const tools = () => h("div.row",
-    h("select", { "aria-label": "File", onchange: (event) => go({ file: event.target.value }) }, files.map(({ path, size, kind }) =>
-      h("option", { value: path, selected: path === file, disabled: kind === "dump" }, `${path.split("/").pop()} (${bytes(size)})`))),
-    h("form", { onsubmit: (event) => (event.preventDefault(), go({ file, find: event.target.elements.find.value })) },
-      h("input", { type: "search", name: "find", value: query.find, placeholder: "Search this file", "aria-label": "Search this file" })),
-    search && h("button", { onclick: () => go({}) }, "Back to the log"),
-    text && h("button", { class: follows && "primary", "aria-pressed": String(follows), onclick: toggleFollow }, follows ? "Following" : "Follow"));
+  const tools = () =>
+    h(
+      "div.row",
+      h(
+        "select",
+        { "aria-label": "File", onchange: (event) => go({ file: event.target.value }) },
+        files.map(({ path, size, kind }) =>
+          h(
+            "option",
+            { value: path, selected: path === file, disabled: kind === "dump" },
+            `${path.split("/").pop()} (${bytes(size)})`,
+          ),
+        ),
+      ),
+      h(
+        "form",
+        {
+          onsubmit: (event) => (
+            event.preventDefault(),
+            go({ file, find: event.target.elements.find.value })
+          ),
+        },
+        h("input", {
+          type: "search",
+          name: "find",
+          value: query.find,
+          placeholder: "Search this file",
+          "aria-label": "Search this file",
+        }),
+      ),
+      search && h("button", { onclick: () => go({}) }, "Back to the log"),
+      text &&
+        h(
+          "button",
+          { class: follows && "primary", "aria-pressed": String(follows), onclick: toggleFollow },
+          follows ? "Following" : "Follow",
+        ),
+    );
 
   return {
     /** `owner` is `{ supervisor, topology, port }`, with less for a daemon's own logs. */
@@ -95,12 +153,24 @@ export function logViewer({ query, draw }) {
       if (!text && !search) return step(() => (text || search ? null : open(owner)));
       if (follows) return step(() => text.follow().then(() => follows && (scroll = toEnd)));
     },
-    view: () => card("Log", [
-      failure && callout("bad", "Not live", sentence(failure)),
-      note && callout("", "Not found", note),
-      h("div.log", { key: "pane", tabindex: 0, onscroll, class: failure && "stale" },
-        search ? search.view(searchOn) : text ? lines() : !failure && empty("There is no log file.")),
-    ], files?.length > 0 && tools()),
+    view: () =>
+      card(
+        "Log",
+        [
+          failure && callout("bad", "Not live", sentence(failure)),
+          note && callout("", "Not found", note),
+          h(
+            "div.log",
+            { key: "pane", tabindex: 0, onscroll, class: failure && "stale" },
+            search
+              ? search.view(searchOn)
+              : text
+                ? lines()
+                : !failure && empty("There is no log file."),
+          ),
+        ],
+        files?.length > 0 && tools(),
+      ),
     drawn() {
       scroll?.();
       scroll = null;

@@ -23,15 +23,26 @@ export class LogWindow {
   }
 
   async showAround(offset) {
-    const [before, after] = await Promise.all([offset > 0 && this.#read({ to: offset, bytes: LEAD_IN_BYTES }), this.#read({ from: offset })]);
-    Object.assign(this, after, before && { start: before.start, lines: [...before.lines, ...after.lines] });
+    const [before, after] = await Promise.all([
+      offset > 0 && this.#read({ to: offset, bytes: LEAD_IN_BYTES }),
+      this.#read({ from: offset }),
+    ]);
+    Object.assign(
+      this,
+      after,
+      before && { start: before.start, lines: [...before.lines, ...after.lines] },
+    );
   }
 
   async addEarlier() {
     const page = await this.#read({ to: this.start });
     if (page.generation !== this.generation) return this.showEnd();
     const lines = [...page.lines, ...this.lines];
-    Object.assign(this, { start: page.start, end: lines[LINES_MAX]?.offset ?? this.end, lines: lines.slice(0, LINES_MAX) });
+    Object.assign(this, {
+      start: page.start,
+      end: lines[LINES_MAX]?.offset ?? this.end,
+      lines: lines.slice(0, LINES_MAX),
+    });
   }
 
   async addLater() {

@@ -12,9 +12,15 @@ import { threads } from "../threads.js";
 import { timeline } from "../timeline.js";
 import { about, tabbed } from "./tabbed.js";
 
-const COLUMNS = WORKER_COLUMNS.toSpliced(1, 0, { title: "Topology", text: true, value: (row) => row.topology, show: (name) => link(to.topology(name), name) });
+const COLUMNS = WORKER_COLUMNS.toSpliced(1, 0, {
+  title: "Topology",
+  text: true,
+  value: (row) => row.topology,
+  show: (name) => link(to.topology(name), name),
+});
 
-export const supervisorStatus = ({ error, blacklisted }) => (error ? "unhealthy" : blacklisted ? "blacklisted" : "up");
+export const supervisorStatus = ({ error, blacklisted }) =>
+  error ? "unhealthy" : blacklisted ? "blacklisted" : "up";
 
 function overview(id, context) {
   const events = timeline({ supervisor: id }, context, to.supervisor(id, "timeline"));
@@ -23,16 +29,30 @@ function overview(id, context) {
     load: () => events.load(),
     view(latest, { workers, ports, error, blacklisted, host }) {
       const free = ports.filter((port) => workers.every((worker) => worker.port !== port));
-      const sum = (key) => (workers.some((it) => it.process?.[key] != null) ? workers.reduce((total, it) => total + (it.process?.[key] ?? 0), 0) : null);
+      const sum = (key) =>
+        workers.some((it) => it.process?.[key] != null)
+          ? workers.reduce((total, it) => total + (it.process?.[key] ?? 0), 0)
+          : null;
       return [
         callouts(
           error && callout("bad", "Unhealthy", error),
-          blacklisted && callout("warn", "Blacklisted", `${host} gets no new workers until it is taken off the blacklist.`)),
+          blacklisted &&
+            callout(
+              "warn",
+              "Blacklisted",
+              `${host} gets no new workers until it is taken off the blacklist.`,
+            ),
+        ),
         tiles(
-          ["Workers", count(workers.length), some([...new Set(workers.map((worker) => worker.topology))], 2)],
+          [
+            "Workers",
+            count(workers.length),
+            some([...new Set(workers.map((worker) => worker.topology))], 2),
+          ],
           ["Free slots", count(free.length), some(free)],
           ["CPU cores", cores(sum("cpu_cores")), "used by its workers"],
-          ["Memory", bytes(sum("memory_bytes")), "used by its workers"]),
+          ["Memory", bytes(sum("memory_bytes")), "used by its workers"],
+        ),
         card("Workers", workerTable(COLUMNS, workers)),
         events.view(latest),
       ];
@@ -48,7 +68,12 @@ export function supervisor([id = "", tab], context) {
     chosen: tab,
     href: (tab) => to.supervisor(id, tab),
     load: () => get(path`supervisors/${id}`),
-    heading: (it) => heading(`Supervisor ${it.host}`, status(supervisorStatus(it)), [`up ${duration(it.uptime_secs)}`, it.version, it.id]),
+    heading: (it) =>
+      heading(`Supervisor ${it.host}`, status(supervisorStatus(it)), [
+        `up ${duration(it.uptime_secs)}`,
+        it.version,
+        it.id,
+      ]),
     sections: {
       "": ["Overview", () => overview(id, context)],
       timeline: ["Timeline", () => about(() => ({}), timeline({ supervisor: id }, context))],

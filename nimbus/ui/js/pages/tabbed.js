@@ -17,7 +17,11 @@ export function tabbed({ chosen, href, sections, load, heading, counts, ...page 
     },
     view: ({ head, data }) => [
       heading(head),
-      tabs(id, href, Object.entries(sections).map(([id, [label]]) => [id, label, counts?.(head)[id]])),
+      tabs(
+        id,
+        href,
+        Object.entries(sections).map(([id, [label]]) => [id, label, counts?.(head)[id]]),
+      ),
       section.view(data, head),
     ],
     drawn: section.drawn,
