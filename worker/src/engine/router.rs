@@ -117,19 +117,25 @@ impl Router {
     }
 
     /// The positions in `candidates` that a shuffle should use now: this worker's tasks while
-    /// they keep up, then other workers' that have room, then whatever there is.
-    pub fn shuffle_picks(&self, candidates: &[TaskId], local_mark: f64, picks: &mut Vec<usize>) {
+    /// they keep up, then `neighbours` and then other workers' that have room, then whatever there is.
+    pub fn shuffle_picks(
+        &self,
+        candidates: &[TaskId],
+        local_mark: f64,
+        neighbours: &[TaskId],
+        picks: &mut Vec<usize>,
+    ) {
         let table = self.table.read();
         let tier = |task: &TaskId| match table.targets.get(task) {
             Some(Target { place: Place::Local(_), credit, .. }) if credit.load() < local_mark => 0,
             Some(Target { place: Place::Remote(link), credit, .. })
                 if credit.load() < 1.0 && link.is_up() =>
             {
-                1
+                if neighbours.binary_search(task).is_ok() { 1 } else { 2 }
             }
-            Some(Target { place: Place::Local(_), .. }) => 2,
-            Some(Target { place: Place::Remote(link), .. }) if link.is_up() => 3,
-            _ => 4,
+            Some(Target { place: Place::Local(_), .. }) => 3,
+            Some(Target { place: Place::Remote(link), .. }) if link.is_up() => 4,
+            _ => 5,
         };
         let mut best = u8::MAX;
         for (position, tier) in candidates.iter().map(tier).enumerate() {

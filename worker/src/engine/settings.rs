@@ -1,8 +1,11 @@
 //! The conf keys that steer a task, read once per plan.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
+use jstorm_common::cluster::TaskId;
+use jstorm_thrift::types::Grouping;
 
 use super::graph::Component;
 use super::ledger::OPEN_TREES_MAX;
@@ -21,6 +24,8 @@ pub struct TaskSettings {
     pub tick: Option<Duration>,
     /// A shuffle leaves this worker when its own targets are loaded above this share.
     pub shuffle_load_mark: f64,
+    /// The tasks on this host that subscribe by local-or-shuffle, ascending.
+    pub neighbours: Arc<[TaskId]>,
 }
 
 impl TaskSettings {
@@ -52,6 +57,17 @@ impl TaskSettings {
             single_thread: conf.bool_or("spout.single.thread", false)? || pending == Some(1),
             tick: tick.filter(|period| !period.is_zero() && !component.is_spout),
             shuffle_load_mark: conf.float_or("shuffle.inter.load.mark", 0.5)?,
+            neighbours: neighbours(plan, component),
         })
     }
+}
+
+fn neighbours(plan: &Plan, component: &Component) -> Arc<[TaskId]> {
+    let subscribers = component.streams.iter().flat_map(|stream| &stream.subscribers);
+    let local = subscribers.filter(|it| matches!(it.grouping, Grouping::LocalOrShuffle(_)));
+    let tasks = local.flat_map(|subscriber| plan.tasks_of(&subscriber.component)).copied();
+    let mut near: Vec<_> =
+        tasks.filter(|task| plan.tasks[task].slot.node == plan.slot.node).collect();
+    near.sort_unstable();
+    near.into()
 }

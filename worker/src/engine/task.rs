@@ -288,8 +288,8 @@ impl Task {
     /// Replaces `picks` with the positions in a shuffle route's table to use now. Ask again after
     /// each flush and every few hundred tuples.
     pub fn shuffle_picks(&self, table: &[TaskId], picks: &mut Vec<usize>) {
-        let mark = self.turns.lock().settings().shuffle_load_mark;
-        self.shared.router.shuffle_picks(table, mark, picks);
+        let TaskSettings { shuffle_load_mark, neighbours, .. } = self.settings();
+        self.shared.router.shuffle_picks(table, shuffle_load_mark, &neighbours, picks);
     }
 
     /// Logs an error and stores it for `jstorm list`. A flood of errors is thinned out.
