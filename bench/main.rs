@@ -10,6 +10,7 @@ mod instructions;
 mod libraries;
 mod list;
 mod overload;
+mod pages;
 mod peers;
 mod python_bolt;
 mod recovery;
@@ -32,6 +33,7 @@ fn all_cases() -> Vec<frame::Case> {
         python_bolt::cases(),
         libraries::cases(),
         list::cases(),
+        pages::cases(),
         control::cases(),
         recovery::cases(),
     ]
