@@ -1,16 +1,16 @@
-//! Completes this nimbus's timeline: the leader collects the supervisors' events, and a follower
-//! copies the leader's, so that they outlive a failover.
+//! Completes this nimbus's timeline: the leader notes which supervisors come and go and collects
+//! their events, and a follower copies the leader's, so that a failover loses none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
 use jstorm_http::client;
-use jstorm_http::timeline::{self, EVENTS_MAX, Events, Filter};
+use jstorm_http::timeline::{self, About, EVENTS_MAX, Events, Filter, Kind};
 use log::debug;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::data::NimbusData;
 use crate::http::{http_address_of, supervisor_address};
@@ -21,8 +21,19 @@ const PERIOD_PER_SUPERVISOR: Duration = Duration::from_millis(10);
 const ASKED_AT_ONCE: usize = 16;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
+type Supervisors = BTreeMap<String, Seen>;
+
+struct Seen {
+    host: String,
+    slots: usize,
+    /// Whether its heartbeat was about to count as too old.
+    is_fading: bool,
+}
+
 struct Collector<'a> {
     data: &'a NimbusData,
+    /// As last seen in this term.
+    supervisors: Option<Supervisors>,
     /// The leader's Thrift and HTTP addresses, while this nimbus follows.
     leader: Option<(String, String)>,
     /// The highest `seq` taken from each HTTP address.
@@ -30,7 +41,9 @@ struct Collector<'a> {
 }
 
 pub async fn collect(data: &NimbusData) -> Infallible {
-    let mut collector = Collector { data, leader: None, cursors: HashMap::new() };
+    let mut collector =
+        Collector { data, supervisors: None, leader: None, cursors: HashMap::new() };
+    let mut term = data.leader.subscribe();
     loop {
         let sources = collector.sources().await.unwrap_or_else(|error| {
             debug!("cannot collect the timeline: {error:#}");
@@ -38,7 +51,7 @@ pub async fn collect(data: &NimbusData) -> Infallible {
         });
         let pause = PERIOD.max(PERIOD_PER_SUPERVISOR * sources.len() as u32);
         collector.pull(sources).await;
-        sleep(pause).await;
+        let _ = timeout(pause, term.changed()).await;
     }
 }
 
@@ -46,9 +59,19 @@ impl Collector<'_> {
     async fn sources(&mut self) -> Result<Vec<String>> {
         let term = self.data.leader.borrow().clone();
         let Some(term) = term else {
+            self.supervisors = None;
             return Ok(Vec::from_iter(self.leaders_address().await?));
         };
         let alive = term.alive_supervisors().await?;
+        let seen = alive.iter().map(|(id, it)| {
+            let is_fading = it.heard.elapsed() > self.data.settings.supervisor_timeout.mul_f32(0.9);
+            (id.clone(), Seen { host: it.info.host.clone(), slots: it.info.ports.len(), is_fading })
+        });
+        let now = seen.collect();
+        if let Some(before) = &self.supervisors {
+            self.note_changes(before, &now);
+        }
+        self.supervisors = Some(now);
         let ours = alive.values().filter(|supervisor| supervisor.native);
         Ok(ours.filter_map(|supervisor| supervisor_address(&supervisor.info)).collect())
     }
@@ -65,6 +88,23 @@ impl Collector<'_> {
             self.leader = Some((leader, http));
         }
         Ok(self.leader.as_ref().map(|(_, http)| http.clone()))
+    }
+
+    fn note_changes(&self, before: &Supervisors, now: &Supervisors) {
+        let timeline = &self.data.timeline;
+        for (id, gone) in before.iter().filter(|(id, _)| !now.contains_key(*id)) {
+            let why = match gone.is_fading {
+                true => "its heartbeat is older than nimbus.supervisor.timeout.secs",
+                false => "it has stopped, or lost its ZooKeeper session",
+            };
+            let text = format!("the supervisor on {} left: {why}", gone.host);
+            timeline.record(Kind::SupervisorLeft, About::supervisor(id), text);
+        }
+        for (id, Seen { host, slots, .. }) in now.iter().filter(|(id, _)| !before.contains_key(*id))
+        {
+            let text = format!("the supervisor on {host} joined, with {slots} slots");
+            timeline.record(Kind::SupervisorJoined, About::supervisor(id), text);
+        }
     }
 
     async fn pull(&mut self, sources: Vec<String>) {

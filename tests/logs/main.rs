@@ -1,6 +1,7 @@
 //! The HTTP ports, logs, thread dumps and the timeline, and daemons as an operator installs them.
 
 mod install;
+mod keys;
 mod rig;
 mod server;
 mod stock;

@@ -1,5 +1,6 @@
 //! Thread dumps, with no tool from a JDK.
 
+mod collector;
 mod jvm;
 mod kernel;
 
@@ -79,10 +80,7 @@ impl Process {
 
     /// As `jstat -gc` prints them.
     pub(crate) async fn collector_figures(self) -> String {
-        if !jvm::is_in(self.pid).await {
-            return "This worker has no JVM.\n".to_owned();
-        }
-        let figures = in_turn(jvm::collector_figures(self.pid)).await;
+        let figures = collector::figures(self.pid).await;
         figures.unwrap_or_else(|cause| format!("There are no figures: {cause:#}.\n"))
     }
 }
