@@ -9,7 +9,7 @@ use jstorm_common::cluster::{ErrorKind, TaskId};
 use jstorm_common::local::{LocalAssignment, files};
 use jstorm_http::timeline::{About, Kind};
 use log::{info, warn};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,7 @@ const DOWNLOAD_FAILURES_REPORTED: u32 = 4;
 
 enum Event {
     Ended { worker_id: String, ending: Ending },
+    Vacated { worker_id: String },
     Downloaded { topology_id: String, edition: Edition, outcome: Result<Sources> },
     Tidied,
 }
@@ -183,10 +184,14 @@ impl Host {
             started: Instant::now(),
             ticket: installed.unwrap_or_default().ticket,
             stopping: false,
+            holds_port: true,
         };
         self.actual.workers.insert(worker_id.to_owned(), worker);
         let stop = self.stops.entry(worker_id.to_owned()).or_default().clone();
-        Keeper::new(self.context.clone(), worker_id, topology_id, port, stop)
+        let (vacated, heard) = oneshot::channel();
+        let event = Event::Vacated { worker_id: worker_id.to_owned() };
+        self.events.spawn(async { heard.await.map_or(Event::Tidied, |()| event) });
+        Keeper::new(self.context.clone(), worker_id, topology_id, port, stop, vacated)
     }
 
     fn launch(&mut self, topology_id: &str, share: &Share, port: u16) {
@@ -248,6 +253,11 @@ impl Host {
     fn handle(&mut self, event: Event) {
         match event {
             Event::Ended { worker_id, ending } => self.worker_ended(&worker_id, ending),
+            Event::Vacated { worker_id } => {
+                if let Some(worker) = self.actual.workers.get_mut(&worker_id) {
+                    worker.holds_port = false;
+                }
+            }
             Event::Downloaded { topology_id, edition, outcome } => {
                 self.download_ended(topology_id, edition, outcome);
             }

@@ -55,6 +55,8 @@ pub struct Worker {
     /// The newest ticket that its code serves.
     pub ticket: Ticket,
     pub stopping: bool,
+    /// False once a stopping worker has closed its tasks and its port.
+    pub holds_port: bool,
 }
 
 /// What is on this host.
@@ -84,9 +86,10 @@ impl Actual {
             }
         }
 
-        // A port is busy until its worker has gone. Of two topologies that claim one, the first to
+        // A port is busy until its worker lets go. Of two topologies that claim one, the first to
         // get it keeps it.
-        let mut busy: BTreeSet<u16> = self.workers.values().map(|worker| worker.port).collect();
+        let holders = self.workers.values().filter(|worker| worker.holds_port);
+        let mut busy: BTreeSet<u16> = holders.map(|worker| worker.port).collect();
         let absent = Code::default();
         for (id, share) in wanted.topologies.iter().filter(|_| healthy) {
             let code = self.code.get(id).unwrap_or(&absent);
@@ -259,7 +262,14 @@ mod tests {
                     let id = format!("{topology_id}{port}");
                     let ticket = self.actual.code[&topology_id].installed.unwrap().ticket;
                     let started = self.now;
-                    let worker = Worker { topology_id, port, started, ticket, stopping: false };
+                    let worker = Worker {
+                        topology_id,
+                        port,
+                        started,
+                        ticket,
+                        stopping: false,
+                        holds_port: true,
+                    };
                     self.actual.workers.insert(id.clone(), worker);
                     format!("launch {id}")
                 }
@@ -347,6 +357,20 @@ mod tests {
         assert_eq!(sim.step(), NOTHING);
         sim.exit("a1");
         assert_eq!(sim.step(), NOTHING);
+    }
+
+    #[test]
+    fn a_successor_starts_once_the_port_is_closed_and_the_old_code_stays_until_the_exit() {
+        let mut sim = Sim::running(&[1]);
+        sim.wanted.topologies.remove("a");
+        sim.assign("b", &[1]);
+        assert_eq!(sim.step(), ["stop a1", "download b"]);
+        sim.finish_download("b");
+        assert_eq!(sim.step(), NOTHING);
+        sim.actual.workers.get_mut("a1").unwrap().holds_port = false;
+        assert_eq!(sim.step(), ["launch b1"]);
+        sim.exit("a1");
+        assert_eq!(sim.step(), ["remove a"]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Sees one worker through its life: start, watch, stop, clean up.
 
+mod handover;
 mod silence;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use jstorm_common::launch::{Launch, Runtime};
 use jstorm_common::local::{TopologyDir, files};
 use log::{info, warn};
 use nix::sys::signal::Signal;
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -54,6 +56,8 @@ pub struct Keeper {
     topology_id: String,
     port: u16,
     stop: CancellationToken,
+    /// Tells that a stopping worker has let go of its slot, if that is before its exit.
+    vacated: Option<oneshot::Sender<()>>,
     logs: WorkerLogs,
     started_secs: i32,
 }
@@ -65,10 +69,12 @@ impl Keeper {
         topology_id: &str,
         port: u16,
         stop: CancellationToken,
+        vacated: oneshot::Sender<()>,
     ) -> Keeper {
         let logs = WorkerLogs::from_now(&context.log_dir, topology_id, port);
         let (worker_id, topology_id) = (worker_id.to_owned(), topology_id.to_owned());
-        Keeper { context, worker_id, topology_id, port, stop, logs, started_secs: now_secs() }
+        let (vacated, started_secs) = (Some(vacated), now_secs());
+        Keeper { context, worker_id, topology_id, port, stop, vacated, logs, started_secs }
     }
 
     pub async fn launch(mut self, slot: WorkerSlot) -> Ending {
@@ -147,9 +153,21 @@ impl Keeper {
                 Some(Failure::new(ErrorKind::WorkerTimedOut, what))
             }
         };
+        let lingers = runtime == Runtime::Jstorm && failure.is_none();
+        let open_port = if lingers { handover::open_port(&context, self.port).await } else { None };
         worker.terminate();
+        let exit = async {
+            if let (Some(address), Some(vacated)) = (open_port, self.vacated.take()) {
+                tokio::select! {
+                    exit = worker.exited() => return exit,
+                    () = handover::closed(&context, address) => {}
+                }
+                let _ = vacated.send(());
+            }
+            worker.exited().await
+        };
         let grace = cleanup_timeout(&context, &self.topology_id);
-        let in_time = timeout(grace, worker.exited()).await.is_ok();
+        let in_time = timeout(grace, exit).await.is_ok();
         worker.kill();
         if !in_time {
             info!("the worker on port {} did not end within {grace:?}; killed it", self.port);

@@ -34,6 +34,11 @@ pub trait Launcher: Send + Sync {
     fn knock(&self, _address: SocketAddr) -> BoxFuture<'static, bool> {
         Box::pin(async { false })
     }
+
+    /// Whether a worker listens there. The worker does not notice the question.
+    fn is_taken(&self, _address: SocketAddr) -> bool {
+        false
+    }
 }
 
 /// Dropping it leaves the worker running.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -91,6 +91,10 @@ impl Launcher for ProcessLauncher {
             let Ok(mut socket) = TcpStream::connect(address).await else { return false };
             socket.read(&mut [0]).await.is_ok()
         })
+    }
+
+    fn is_taken(&self, address: SocketAddr) -> bool {
+        TcpListener::bind(address).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
     }
 }
 
