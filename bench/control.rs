@@ -1,4 +1,4 @@
-//! Nimbus under a large cluster, a large upload, a rebalance and a kill.
+//! Nimbus under a large cluster, a large upload, a rebalance, a restart and a kill.
 //!
 //! Nimbus and ZooKeeper are real processes. The large cluster's supervisors are only their nodes.
 
@@ -13,7 +13,7 @@ mod load;
 use std::time::{Duration, Instant};
 
 use jstorm_common::nimbus_client;
-use jstorm_testkit::{Cluster, Flavor};
+use jstorm_testkit::{Cluster, Flavor, Jdk, run, wait_until};
 use tokio::io::AsyncReadExt;
 
 use self::load::Ledger;
@@ -34,6 +34,7 @@ pub fn cases() -> Vec<Case> {
         ours("nimbus, 1000 supervisors, 500 topologies", || large_cluster(1000)),
         ours("nimbus, 200 MB jar", large_upload),
         ours("nimbus, rebalance from 10 tasks to 2 and back", rebalance_pause),
+        Case::new("nimbus, restart of stock's workers", |flavor, _| restart_pause(flavor)),
         Case::new("nimbus, kill", |flavor, _| name_reuse(flavor)),
     ]
 }
@@ -117,10 +118,39 @@ fn rebalance_pause() -> Vec<Measure> {
         ledger.await_tasks(tasks);
         ledger.await_flow();
     }
+    longest_pause(&ledger, first)
+}
+
+/// Ours converts the topology to native workers. Stock restarts it as it is.
+fn restart_pause(flavor: Flavor) -> Vec<Measure> {
+    let cluster = Cluster::builder().flavor(flavor).jdk(Jdk::oldest()).supervisors(2).start();
+    let ledger = Ledger::new(&cluster, "ledger");
+    let settings = [
+        "topology.workers=2",
+        r#"topology.worker.runtime="jstorm""#,
+        r#"topology.bolt.parallelism={"record":4}"#,
+    ];
+    ledger.submit(&cluster, "v1", &settings).ok();
+    ledger.await_flow();
+    let first = ledger.lines("acked").len() - 1;
+    match flavor {
+        Flavor::Ours => cluster.jstorm(&["restart", "ledger", "--runtime", "native"]).ok(),
+        Flavor::Stock => {
+            run(cluster.java_command(None).args(["backtype.storm.command.restart", "ledger"])).ok()
+        }
+    };
+    wait_until("the spout to open again", || ledger.opened() == 2);
+    ledger.await_flow();
+    longest_pause(&ledger, first)
+}
+
+/// From the ack on line `first` onwards.
+fn longest_pause(ledger: &Ledger, first: usize) -> Vec<Measure> {
     ledger.assert_nothing_lost();
     let times: Vec<f64> = ledger.lines("acked")[first..]
         .iter()
         .map(|line| line.split_once(' ').unwrap().1.parse().unwrap())
+        .filter(|time| *time > 0.0)
         .collect();
     vec![Measure::cost(
         "ms without an ack, at most",

@@ -18,6 +18,8 @@ pub const NAME: &str = "ledger";
 const STOCK_WORKER: &str = "com.alibaba.jstorm.daemon.worker.Worker";
 
 pub struct Site {
+    /// Of stock's daemons.
+    pub version: String,
     pub ledger: Ledger,
     pub state: ClusterState,
     pub cluster: Cluster,
@@ -43,16 +45,21 @@ pub fn synced_file(node: &Node) -> PathBuf {
 }
 
 impl Site {
-    /// Starts the cluster, and on it an acked topology with a worker on each host.
     pub fn start(mut cluster: Cluster) -> Site {
         cluster.start_all();
+        Site::load(cluster)
+    }
+
+    /// Submits an acked topology with a worker on each host.
+    pub fn load(cluster: Cluster) -> Site {
         let (runtime, ledger) = (Runtime::new().unwrap(), Ledger::new(&cluster, NAME));
         let state = runtime.block_on(ClusterState::connect(&cluster.conf())).unwrap();
         let workers = format!("topology.workers={}", cluster.supervisors.len());
         let settings =
             [&workers, r#"topology.bolt.parallelism={"record":2}"#, "ledger.pause.ms=50"];
         ledger.submit(&cluster, "v1", &settings).ok();
-        let site = Site { ledger, state, cluster, runtime };
+        let supervisor = runtime.block_on(state.supervisors()).unwrap().remove(0).1.unwrap();
+        let site = Site { version: supervisor.version.unwrap(), ledger, state, cluster, runtime };
         site.await_flow();
         site
     }

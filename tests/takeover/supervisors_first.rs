@@ -1,16 +1,27 @@
 //! The usual order, on the shipped `%JSTORM_HOME%/data` with no root set, and all the way back.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::{env, fs};
 
-use jstorm_testkit::{Cluster, Flavor, Role, Signal, files_under, signal, wait_for, wait_until};
+use jstorm_common::java_home::jars_in;
+use jstorm_testkit::{
+    Cluster, Flavor, Role, Signal, files_under, is_running, signal, wait_for, wait_until,
+};
 
+use crate::load::Ledger;
 use crate::site::{NAME, Site, assert_says, stock_cluster, synced_file};
 
 const SHIPPED_FOLDER: &str = "%JSTORM_HOME%/data";
 
+/// Of the 2.2.1 release, or of the jars in the folder that `JSTORM_TEST_API` names.
 fn as_shipped() -> Cluster {
-    stock_cluster(Cluster::builder().conf("storm.local.dir", SHIPPED_FOLDER), 2)
+    let mut builder = Cluster::builder().conf("storm.local.dir", SHIPPED_FOLDER);
+    if let Some(folder) = env::var_os("JSTORM_TEST_API") {
+        builder = builder.api_jars(jars_in(folder.as_ref()).unwrap());
+        // A 2.4.0 supervisor gives classes a sixteenth of the heap, which is small here.
+        builder = builder.conf("topology.worker.childopts", "-XX:MaxMetaspaceSize=128m");
+    }
+    stock_cluster(builder, 2)
 }
 
 #[test]
@@ -28,19 +39,21 @@ fn take_over(site: &mut Site) {
     let workers = site.stock_workers();
     assert_eq!(workers.len(), 2);
     let (nimbus, hosts) = (site.cluster.nimbuses[0].address(), "127.0.2.100, 127.0.2.101");
+    let version = site.version.clone();
     let report = site.check(&site.cluster.supervisors[0]).ok();
     assert_says(
         &report,
         &[
             "runs here; once it stops, ours adopts its workers",
-            &format!("note nimbus {nimbus} is stock 2.2.1 and leads"),
-            &format!("note supervisors that are stock 2.2.1: {hosts}"),
+            &format!("note nimbus {nimbus} is stock {version} and leads"),
+            &format!("note supervisors that are stock {version}: {hosts}"),
             "note topology ledger runs on stock's workers",
             &format!("next replace the stock supervisors, one at a time: {hosts}"),
-            "warn do not stop the leading nimbus yet",
         ],
     );
-    assert!(!report.contains("next replace the leading nimbus"), "{report}");
+    let is_fragile = version.starts_with("2.2");
+    assert_eq!(report.contains("warn do not stop the leading nimbus yet"), is_fragile, "{report}");
+    assert_eq!(report.contains("next replace the leading nimbus"), !is_fragile, "{report}");
 
     for index in 0..2 {
         site.replace(Role::Supervisor, index, Flavor::Ours);
@@ -49,7 +62,7 @@ fn take_over(site: &mut Site) {
         site.assert_undisturbed(&workers);
     }
     let refusal = site.cluster.jstorm(&["restart", NAME, "--runtime", "native"]).failed();
-    assert_says(&refusal, &["stock JStorm 2.2.1, which cannot run native workers"]);
+    assert_says(&refusal, &[&format!("stock JStorm {version}, which cannot run native workers")]);
     assert_says(
         &site.check(&site.cluster.nimbuses[0]).ok(),
         &["ours takes over", &format!("next replace the leading nimbus, {nimbus}")],
@@ -125,12 +138,15 @@ fn manage(site: &Site) {
     }
     site.assert_undisturbed(&workers);
 
-    cluster.jstorm(&["rebalance", NAME, "1", "-e", "record=3"]).ok();
-    site.ledger.await_tasks(3);
-    wait_until("the new task to get tuples", || {
+    // A 2.4.0 worker crashes when a running peer gains a task, so there the number stays.
+    let tasks = if site.version.starts_with("2.2") { 3 } else { 2 };
+    cluster.jstorm(&["rebalance", NAME, "1", "-e", &format!("record={tasks}")]).ok();
+    site.ledger.await_tasks(tasks);
+    wait_until("any new task to get tuples", || {
         let files = files_under(&cluster.sandbox().dir(NAME));
-        files.iter().filter(|file| file.to_string_lossy().contains("/seen-")).count() == 3
+        files.iter().filter(|file| file.to_string_lossy().contains("/seen-")).count() >= tasks
     });
+    wait_until("the rebalance to end", || site.info(NAME).topology.status == "ACTIVE");
     site.await_beats(NAME);
     assert_eq!(site.stock_workers(), workers);
 
@@ -158,14 +174,21 @@ fn convert_and_convert_back(site: &Site) {
         });
     };
     restart(&["--runtime", "native"], "native", 0);
+    let (jar, folder) = (Ledger::jar("v2"), site.cluster.sandbox().dir(NAME));
+    let [jar, folder] = [&jar, &folder].map(|path| path.to_str().unwrap());
+    let upgrade = ["-c", "topology.upgrade=true", "jar", jar, "control.Ledger", NAME, folder];
+    site.cluster.jstorm(&upgrade).ok();
     assert_says(
         &site.check(&site.cluster.supervisors[0]).ok(),
         &[
+            "back to return to stock, first end the upgrades, whose status 2.2 cannot read: ledger",
             "note topology ledger runs on native workers",
             "back to return to stock, first `jstorm restart NAME --runtime jstorm`: ledger",
             "back to return to stock, first write storm.local.dir without %JSTORM_HOME%",
         ],
     );
+    site.cluster.jstorm(&["rollback", NAME]).ok();
+    wait_until("the rollback to end", || site.info(NAME).topology.status == "ACTIVE");
     restart(&[], "native", 0);
     restart(&["--runtime", "jstorm"], "jstorm", 2);
 }
@@ -188,20 +211,34 @@ fn give_back(site: &mut Site) {
     site.await_beats(NAME);
     site.await_flow();
     assert_eq!(site.stock_workers(), workers);
-    assert_says(&site.check(&site.cluster.nimbuses[0]).ok(), &["is stock 2.2.1 and leads"]);
+    let report = site.check(&site.cluster.nimbuses[0]).ok();
+    assert!(report.contains("is stock 2.") && !report.contains("is jstorm-rs"), "{report}");
 }
 
-/// The reason for the order, shown without any daemon of ours.
+/// The reason for the order. Stock's fault needs the shipped line in the file that it syncs, and
+/// also strikes as a supervisor starts, which is why the test above leaves that file alone.
 #[test]
-#[ignore = "waits for two rounds of stock's conf sync"]
-fn a_change_of_leader_makes_a_stock_supervisor_lose_the_shipped_folder() {
-    let cluster = as_shipped();
+#[ignore = "waits for several rounds of stock's conf sync"]
+fn a_change_of_leader_costs_only_a_stock_supervisor_its_worker() {
+    let mut cluster = as_shipped();
     for node in cluster.nimbuses.iter().chain(&cluster.supervisors) {
         fs::write(synced_file(node), format!("storm.local.dir: \"{SHIPPED_FOLDER}\"\n")).unwrap();
     }
-    let mut site = Site::start(cluster);
+    cluster.start_all();
+    // Their second connection is for metrics, and expands the folder again.
+    wait_until("the supervisors to find their folders", || {
+        cluster.supervisors.iter().all(|node| node.logs().matches("masterHost").count() > 1)
+    });
+    let mut site = Site::load(cluster);
     let workers = site.stock_workers();
-    assert_says(&site.check(&site.cluster.nimbuses[0]).ok(), &["do not stop the leading nimbus"]);
-    site.replace(Role::Nimbus, 0, Flavor::Stock);
-    wait_until("a worker to be restarted", || !site.stock_workers().is_superset(&workers));
+    site.replace(Role::Supervisor, 0, Flavor::Ours);
+    site.assert_undisturbed(&workers);
+    assert_says(
+        &site.check(&site.cluster.nimbuses[0]).ok(),
+        &["do not stop the leading nimbus yet", "first replace 127.0.2.101"],
+    );
+    let [ours, stocks] = [0, 1].map(|index| site.cluster.supervisors[index].workers()[0]);
+    site.replace(Role::Nimbus, 0, Flavor::Ours);
+    wait_until("stock to restart its worker", || !is_running(stocks));
+    assert!(is_running(ours));
 }

@@ -13,6 +13,7 @@ use indicatif::ProgressBar;
 use jstorm_common::cluster::{self, ClusterState, ROOT_KEY};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_home::{ApiJars, Java, write_jvm_conf};
+use jstorm_common::nimbus_client::is_stock_version;
 use jstorm_common::signals;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -23,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
 use super::jar_output::{Event, Failure, JarOutput};
-use super::{Exit, flowing, terminal};
+use super::{Exit, flowing, session, terminal};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A stack trace is taken as complete after this long without a line.
@@ -56,6 +57,7 @@ pub async fn run(submit: &Submit, arguments: &Arguments, conf: &Conf) -> Result<
     let mut options: Vec<_> = given.as_map().keys().filter_map(|key| in_effect(key)).collect();
     let tag = flowing::Tag::new();
     options.extend(submit.wait.map(|_| tag.option()));
+    options.extend(upgrade_option(&given, conf).await?);
     let options: Vec<_> = options.iter().map(|option| url_encoded(option)).collect();
     // Caught, so that the JVM and its private settings file do not outlive us.
     let stop = signals::cancelled_by(signals::STOP)?;
@@ -112,6 +114,16 @@ async fn with_root_in_effect(conf: &Conf) -> Result<(Conf, Option<anyhow::Error>
         }
         Err(error) => Err(error.into()),
     }
+}
+
+/// A 2.2 client submits under a name in use only for a hot deploy. Our nimbus lets the upgrade
+/// win, but stock's would kill the topology.
+async fn upgrade_option(given: &Conf, conf: &Conf) -> Result<Option<String>> {
+    if !given.bool_or("topology.upgrade", false)? {
+        return Ok(None);
+    }
+    let is_stock = is_stock_version(&session::leader(conf).await?.get_version().await?);
+    Ok((!is_stock).then(|| "topology.hot.deploy.enable=true".to_owned()))
 }
 
 /// Shows the JVM's standard error until it exits, and ends it on `stop`.
