@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jstorm_common::address;
-use jstorm_common::cluster::ClusterState;
+use jstorm_common::cluster::{ClusterState, Error};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
 use jstorm_http::timeline::Timeline;
@@ -95,7 +95,10 @@ impl NimbusServer {
         let mut election = Election::new(data.clone());
         if let Err(error) = election.stand().await {
             election.leave().await;
-            return Err(error);
+            // An outage ends no daemon, and `run` stands again.
+            if !matches!(error.downcast_ref(), Some(Error::Unavailable { .. } | Error::Fenced)) {
+                return Err(error);
+            }
         }
         Ok(Self { data, thrift, http, election, container, _pid: pid })
     }

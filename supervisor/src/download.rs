@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
-use jstorm_common::cluster::{BlobHolder, blob_key};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use jstorm_common::cluster::{self, BlobHolder, UpgradeStage, blob_key};
 use jstorm_common::local::TopologyDir;
 use jstorm_common::local::files::{self, At};
 use jstorm_common::nimbus_client::{connect_to, receive_blob};
@@ -33,8 +33,8 @@ pub async fn refresh(
     files::create_dir(&tmp)?;
     let staging = tempfile::tempdir_in(&tmp).at(&tmp)?;
     let staged = TopologyDir::new(staging.path().join(id));
-    let mut download = Download { context, sources: known };
-    stop.run_until_cancelled(download.topology(id, &staged)).await.context("cancelled")??;
+    let mut download = Download { context, id, sources: known };
+    stop.run_until_cancelled(download.topology(&staged)).await.context("cancelled")??;
     let target = context.local.topology(id);
     blocking(move || {
         let _removed_afterwards = staging;
@@ -46,11 +46,13 @@ pub async fn refresh(
 
 struct Download<'a> {
     context: &'a Context,
+    id: &'a str,
     sources: Sources,
 }
 
 impl Download<'_> {
-    async fn topology(&mut self, id: &str, staged: &TopologyDir) -> Result<()> {
+    async fn topology(&mut self, staged: &TopologyDir) -> Result<()> {
+        let id = self.id;
         files::create_dir(staged.path())?;
         for (key, path) in
             [(blob_key::conf(id), staged.conf()), (blob_key::code(id), staged.code())]
@@ -86,8 +88,20 @@ impl Download<'_> {
     async fn holders(&self, key: &str) -> Result<Vec<BlobHolder>> {
         let cluster = &self.context.cluster;
         let (mut holders, leader) = tokio::try_join!(cluster.blob_holders(key), cluster.leader())?;
+        let versions = match cluster.blob_versions(key).await {
+            Err(cluster::Error::Unreadable { .. }) => None,
+            versions => versions?,
+        };
         let sequence = holders.first().map_or(0, |holder| holder.sequence);
         holders.retain(|holder| holder.sequence == sequence);
+        if !holders.is_empty() && versions.is_some_and(|it| it.confirmed > sequence) {
+            // Only a leader sees to it that we fetch again, and that restarts no worker.
+            holders.clear();
+            ensure!(
+                cluster.upgrade_workers(self.id, UpgradeStage::Upgrading).await?.is_empty(),
+                "no running nimbus holds the newest {key}; start the one that has it"
+            );
+        }
         if let Some(leader) = leader.map(|address| BlobHolder { address, sequence }) {
             match holders.iter().position(|holder| *holder == leader) {
                 Some(index) => holders.swap(0, index),

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use crate::daemons::{self, NIMBUSES, SUPERVISORS};
 use crate::operator::{self, Operator, TRUTH};
-use crate::workers::{self, Code};
+use crate::workers::{self, Code, Worker};
 use crate::world::Host;
 
 /// Longer than a worker may stay silent before nimbus moves it.
@@ -23,7 +23,9 @@ const POLL: Duration = Duration::from_secs(1);
 type Blobs = BTreeMap<String, Vec<u8>>;
 
 /// Waits, in simulated time, until `condition` holds.
-pub async fn eventually<T, Check: Future<Output = Result<T>>>(mut condition: impl FnMut() -> Check) -> T {
+pub async fn eventually<T, Check: Future<Output = Result<T>>>(
+    mut condition: impl FnMut() -> Check,
+) -> T {
     let began = Instant::now();
     loop {
         match condition().await {
@@ -43,13 +45,32 @@ pub async fn converge(operators: &[&Operator]) {
 }
 
 async fn check(operators: &[&Operator], began: Instant) -> Result<()> {
+    // The cheapest first, since this is what most polls fail on.
+    for operator in operators {
+        if let (Some(id), true) =
+            (operator.id().await, operator.status().await.is_some_and(Status::runs_tasks))
+        {
+            let flows = |worker: &Worker| {
+                worker.spout.lock().as_ref().is_some_and(|it| it.last_ack > Some(began))
+            };
+            let flows =
+                workers::alive().iter().any(|(it, _)| it.launch.topology_id == id && flows(it));
+            ensure!(flows, "no tuple of {id} is acked");
+        }
+    }
     let nimbuses = daemons::alive(&NIMBUSES);
     let mut present = vec![TRUTH.leader().await?.context("no nimbus leads")?];
     present.extend(TRUTH.followers().await?.into_iter().map(|follower| follower.address));
     present.sort();
-    ensure!(present == Vec::from_iter(nimbuses.iter().copied().map(daemons::address)), "{present:?}");
+    ensure!(
+        present == Vec::from_iter(nimbuses.iter().copied().map(daemons::address)),
+        "{present:?}"
+    );
     let supervisors = daemons::alive(&SUPERVISORS);
-    ensure!(TRUTH.supervisor_ids().await?.len() == supervisors.len(), "a supervisor is not registered");
+    ensure!(
+        TRUTH.supervisor_ids().await?.len() == supervisors.len(),
+        "a supervisor is not registered"
+    );
 
     let mut ids = BTreeSet::new();
     for operator in operators {
@@ -57,7 +78,7 @@ async fn check(operators: &[&Operator], began: Instant) -> Result<()> {
         let name = operator.name;
         ensure!(operator.possible.running.contains(&id.is_some()), "{name} is {id:?}");
         if let Some(id) = id {
-            check_placement(operator, &id, began).await.with_context(|| id.clone())?;
+            check_placement(operator, &id).await.with_context(|| id.clone())?;
             ids.insert(id);
         }
     }
@@ -66,7 +87,11 @@ async fn check(operators: &[&Operator], began: Instant) -> Result<()> {
     for (worker, process) in workers::alive() {
         let launch = &worker.launch;
         let assignment = TRUTH.assignment(&launch.topology_id).await?.unwrap_or_default();
-        ensure!(assignment.worker(&launch.supervisor_id, launch.port).is_some(), "{} is astray", process.name);
+        ensure!(
+            assignment.worker(&launch.supervisor_id, launch.port).is_some(),
+            "{} is astray",
+            process.name
+        );
     }
     for host in supervisors {
         let held = files::names(&LocalDir::new(daemons::folder(host)).topologies())?;
@@ -90,14 +115,19 @@ async fn check(operators: &[&Operator], began: Instant) -> Result<()> {
     }
     let listed = TRUTH.blob_keys().await?;
     ensure!(listed.iter().eq(&wanted), "ZooKeeper lists the blobs {listed:?}");
+    let numbered = TRUTH.store().children("/blobstoremaxkeysequencenumber").await?;
+    ensure!(numbered == listed, "ZooKeeper has versions of {numbered:?}");
     ensure!(blobs.keys().eq(&wanted), "the nimbuses hold {:?}", blobs.keys());
     check_list(&ids).await
 }
 
-async fn check_placement(operator: &Operator, id: &str, began: Instant) -> Result<()> {
+async fn check_placement(operator: &Operator, id: &str) -> Result<()> {
     let status = TRUTH.storm_base(id).await?.context("no base")?.status;
     let is_settled = matches!(status, Status::Active | Status::Inactive | Status::Upgrading);
-    ensure!(is_settled && operator.possible.active.contains(&status.runs_tasks()), "it is {status}");
+    ensure!(
+        is_settled && operator.possible.active.contains(&status.runs_tasks()),
+        "it is {status}"
+    );
     let pending = TRUTH.pending_request::<serde_json::Value>(id).await?;
     ensure!(pending.is_none(), "{pending:?} is pending");
     let assignment = TRUTH.assignment(id).await?.context("no assignment")?;
@@ -107,16 +137,13 @@ async fn check_placement(operator: &Operator, id: &str, began: Instant) -> Resul
     placed.sort();
     let tasks = TRUTH.tasks(id).await?.context("no tasks")?;
     ensure!(placed.into_iter().eq(tasks.keys()), "the assignment does not place each task once");
-    let mut flows = false;
     for slot in &assignment.workers {
         let place = format!("{}:{}", slot.hostname, slot.port);
         let worker = workers::at(Host::of(&slot.hostname), slot.port);
         let (worker, _) = worker.with_context(|| format!("no worker is on {place}"))?;
         let is_current = worker.plan().is_some_and(|plan| plan.assignment == assignment);
         ensure!(is_current && worker.launch.topology_id == id, "{place} runs something else");
-        flows |= worker.spout.lock().as_ref().is_some_and(|spout| spout.last_ack > Some(began));
     }
-    ensure!(flows || !status.runs_tasks(), "no tuple is acked");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jstorm_common::cluster::WorkerSlot;
 use jstorm_common::conf::Conf;
@@ -88,7 +88,9 @@ fn conf(host: Host) -> Conf {
     // The daemons bind their ports, although no call arrives there. Runs side by side must not clash.
     let [_, high, middle, low] = std::process::id().to_be_bytes();
     let bound = Ipv4Addr::new(127, 128 | high, middle, low);
-    Conf::defaults()
+    static DEFAULTS: LazyLock<Conf> = LazyLock::new(Conf::defaults);
+    DEFAULTS
+        .clone()
         .with("storm.zookeeper.root", "/storm")
         .with("storm.local.dir", folder(host).as_path())
         .with("storm.local.hostname", host.to_string())
@@ -107,7 +109,11 @@ pub fn address(nimbus: Host) -> String {
 struct Blind;
 
 impl Scheduler for Blind {
-    fn schedule(&self, request: &Request, nodes: Vec<Node>) -> Result<Vec<WorkerSlot>, ScheduleError> {
+    fn schedule(
+        &self,
+        request: &Request,
+        nodes: Vec<Node>,
+    ) -> Result<Vec<WorkerSlot>, ScheduleError> {
         let emptied = |node| Node { free_ports: SLOTS.into(), used: 0, ..node };
         EvenScheduler.schedule(request, nodes.into_iter().map(emptied).collect())
     }

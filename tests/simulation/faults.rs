@@ -35,7 +35,8 @@ impl Fault {
         let leader = TRUTH.leader().await.unwrap().map(|address| Host::of(&address));
         let (nimbus, supervisor) = (pick(&NIMBUSES), pick(&SUPERVISORS));
         let [host, other] = [(); 2].map(|()| pick(&[leader.unwrap_or(nimbus), nimbus, supervisor]));
-        let (delay_ms, step_ms) = (pick(&[20, 200, 2000]), pick(&[-3_600_000, -5000, 5000, 3_600_000]));
+        let (delay_ms, step_ms) =
+            (pick(&[20, 200, 2000]), pick(&[-3_600_000, -5000, 5000, 3_600_000]));
         pick(&[
             Fault::Crash(host),
             Fault::Crash(host),
@@ -61,26 +62,28 @@ impl Fault {
         let worker = Some(workers::alive()).filter(|all| !all.is_empty()).map(|all| pick(&all).1);
         match (self, worker) {
             (Fault::Crash(host), _) => {
-                daemons::on(host).process.ended.cancel();
+                daemons::on(host).process.kill();
                 start_after(host, length).await;
             }
             (Fault::Stop(host), _) => {
                 let daemon = daemons::on(host);
                 daemon.stop.cancel();
-                daemon.process.ended.cancelled().await;
+                daemon.process.ended().await;
                 start_after(host, length).await;
             }
             (Fault::Freeze(host), _) => freeze(&daemons::on(host).process, length).await,
             (Fault::PowerCut(host), _) => {
                 let _silent = Trouble::Isolated(host).begin();
                 let workers = workers::alive().into_iter().map(|(_, process)| process);
-                for process in workers.chain([daemons::on(host).process]).filter(|it| it.host == host) {
-                    process.ended.cancel();
+                for process in
+                    workers.chain([daemons::on(host).process]).filter(|it| it.host == host)
+                {
+                    process.kill();
                 }
                 start_after(host, length).await;
             }
             (Fault::Expire(host), _) => store::expire_sessions_of(&daemons::on(host).process),
-            (Fault::KillWorker, Some(worker)) => worker.ended.cancel(),
+            (Fault::KillWorker, Some(worker)) => worker.kill(),
             (Fault::FreezeWorker, Some(worker)) => freeze(&worker, length).await,
             (Fault::KillWorker | Fault::FreezeWorker, None) => {}
             (Fault::Network(trouble), _) => {
@@ -95,7 +98,7 @@ impl Fault {
             (Fault::CrashAtWrite, _) => {
                 let (victim, crashed) = tokio::sync::oneshot::channel();
                 let spring = Box::new(|leader: Arc<Process>| {
-                    leader.ended.cancel();
+                    leader.kill();
                     let _ = victim.send(leader.host);
                 });
                 let (writes_to_pass, lands) = dice(|it| (it.usize(..25), it.bool()));

@@ -19,16 +19,26 @@ use crate::tuples::MESSAGE_TIMEOUT;
 use crate::world::{dice, network, store};
 
 /// The store as it is, with no network in between.
-pub static TRUTH: LazyLock<ClusterState> = LazyLock::new(|| ClusterState::in_memory(&store::MEMORY));
+pub static TRUTH: LazyLock<ClusterState> =
+    LazyLock::new(|| ClusterState::in_memory(&store::MEMORY));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Request {
-    Submit { workers: usize },
-    HotDeploy { workers: usize },
-    Kill { wait_secs: i32 },
+    Submit {
+        workers: usize,
+    },
+    HotDeploy {
+        workers: usize,
+    },
+    Kill {
+        wait_secs: i32,
+    },
     Activate,
     Deactivate,
-    Rebalance { workers: usize, wait_secs: i32 },
+    Rebalance {
+        workers: usize,
+        wait_secs: i32,
+    },
     Restart,
     Update,
     /// With one worker in the first batch.
@@ -87,7 +97,8 @@ impl Operator {
         let mut nimbus = leader().await?;
         let mut location = None;
         if matches!(request, Submit { .. } | HotDeploy { .. } | Update | Upgrade) {
-            location = Some(nimbus_client::upload(&mut nimbus, &self.jar()?[..], &[], |_| {}).await?);
+            location =
+                Some(nimbus_client::upload(&mut nimbus, &self.jar()?[..], &[], |_| {}).await?);
         }
         if let Kill { .. } = request {
             ACCEPTED.lock().remove(self.name);
@@ -125,10 +136,16 @@ impl Operator {
         let sized = |workers| conf.clone().with("topology.workers", workers as i64);
         let conf = match request {
             Request::Submit { workers } => sized(workers),
-            Request::HotDeploy { workers } => sized(workers).with("topology.hot.deploy.enable", true),
-            Request::Upgrade => conf.with("topology.upgrade", true).with("topology.upgrade.worker.num", 1),
+            Request::HotDeploy { workers } => {
+                sized(workers).with("topology.hot.deploy.enable", true)
+            }
+            Request::Upgrade => {
+                conf.with("topology.upgrade", true).with("topology.upgrade.worker.num", 1)
+            }
             Request::Kill { wait_secs } => {
-                return nimbus.kill_topology_with_opts(name, Some(&KillOptions::new(wait_secs))).await;
+                return nimbus
+                    .kill_topology_with_opts(name, Some(&KillOptions::new(wait_secs)))
+                    .await;
             }
             Request::Rebalance { workers, wait_secs } => {
                 let (bolts, reassign) = dice(|it| (it.u8(2..6), it.bool()));
@@ -141,8 +158,10 @@ impl Operator {
             Request::Activate => return nimbus.activate(name).await,
             Request::Deactivate => return nimbus.deactivate(name).await,
             Request::Restart => return nimbus.restart(name, Some(&conf.to_json())).await,
-            Request::Update => return nimbus.update_topology(name, location, Some(&conf.to_json())).await,
-            Request::UpgradeAnother => return nimbus.gray_upgrade(name, None, None, Some(&1)).await,
+            Request::Update => {
+                return nimbus.update_topology(name, location, Some(&conf.to_json())).await;
+            }
+            Request::UpgradeAnother => return nimbus.gray_upgrade(name, None, None, Some(1)).await,
             Request::CompleteUpgrade => return nimbus.complete_upgrade(name).await,
             Request::Rollback => return nimbus.rollback_topology(name).await,
         };
@@ -198,7 +217,8 @@ impl Operator {
 
     fn jar(&self) -> Result<Vec<u8>> {
         let mut jar = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        let stored =
+            SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
         jar.start_file("resources/version", stored)?;
         write!(jar, "{}", self.version)?;
         Ok(jar.finish()?.into_inner())

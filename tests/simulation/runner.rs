@@ -31,12 +31,17 @@ where
     let (next, failed) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
     let test = test_name(scenario);
     let run_some = || {
-        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|it| *it < seeds.end) {
+        while let Some(seed) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|it| *it < seeds.end)
+        {
             let run = run_child(&test, seed);
             if seeds.end - seeds.start == 1 {
                 print!("{}", run.trace);
             }
-            failed.lock().extend(Some(run).filter(|run| run.violation.is_some()));
+            if let Some(violation) = &run.violation {
+                eprintln!("seed {seed}: {violation}");
+                failed.lock().push(run);
+            }
         }
     };
     std::thread::scope(|scope| {
@@ -46,11 +51,13 @@ where
     });
     let failed = failed.into_inner();
     let Some(first) = failed.iter().min_by_key(|run| run.trace.len()) else { return };
-    let lines = Vec::from_iter(first.trace.lines());
-    eprintln!("{}\n", lines[lines.len().saturating_sub(TRACE_LINES_SHOWN)..].join("\n"));
-    for Run { seed, violation, .. } in &failed {
-        eprintln!("seed {seed}: {}", violation.as_deref().unwrap());
-    }
+    let is_routine = |line: &&str| line.contains("sets /storm/nimbus_slave/");
+    let lines = Vec::from_iter(first.trace.lines().filter(|line| !is_routine(line)));
+    eprintln!(
+        "The end of seed {}:\n{}\n",
+        first.seed,
+        lines[lines.len().saturating_sub(TRACE_LINES_SHOWN)..].join("\n")
+    );
     panic!("replay it: {SEEDS_VARIABLE}={} cargo test --test simulation {test}", first.seed);
 }
 
@@ -64,7 +71,8 @@ where
 
 fn parse_range(text: &str) -> std::ops::Range<u64> {
     let number = |text: &str| text.parse().expect("seeds are written as 17 or 0..1000");
-    text.split_once("..").map_or_else(|| number(text)..number(text) + 1, |(a, b)| number(a)..number(b))
+    text.split_once("..")
+        .map_or_else(|| number(text)..number(text) + 1, |(a, b)| number(a)..number(b))
 }
 
 /// In a child, this runs the scenario and does not return.
@@ -88,6 +96,7 @@ fn run_child(test: &str, seed: u64) -> Run {
     let output = Command::new("/proc/self/exe")
         .args([test, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"])
         .env(CHILD_VARIABLE, seed.to_string())
+        .env("RUST_BACKTRACE", "0")
         .current_dir(&folder)
         .output()
         .unwrap();
@@ -106,8 +115,11 @@ fn be_child(scenario: impl Future<Output = ()> + Send + 'static) {
     }));
     log::set_logger(&Trace).unwrap();
     log::set_max_level(log::LevelFilter::Info);
-    store::start();
-    kernel::run(&kernel::spawn("operator".to_owned(), Host::OPERATOR, scenario), invariants::after_step);
+    store::keep_time();
+    kernel::run(
+        &kernel::spawn("operator".to_owned(), Host::OPERATOR, scenario),
+        invariants::after_step,
+    );
     std::process::exit(0);
 }
 
@@ -120,7 +132,7 @@ impl log::Log for Trace {
 
     fn log(&self, record: &log::Record) {
         let secs = system::now_ms() as f64 / 1000.0;
-        println!("{secs:8.3} {:16} {}", kernel::current().name, record.args());
+        println!("{secs:8.3} {:16} {}", kernel::current_name(), record.args());
     }
 
     fn flush(&self) {}

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::workers::{self, Worker};
+use crate::world::kernel::{self, Process};
 use crate::world::{Host, Plant, dice, is_planted, network, pick};
 
 pub const MESSAGE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -84,27 +85,50 @@ fn emit(worker: &Worker, tree: &Arc<Tree>, count: usize, depth: u32) -> u64 {
     (0..count).map(emit_one).fold(0, |all, edge| all ^ edge)
 }
 
-/// The message is lost if its sender dies first, or if the task is not where the sender thinks.
+/// The message is lost if its sender dies before it gets through, or if
+/// the task is not where the sender thinks.
 fn send(from: &Worker, task: TaskId, tree: &Arc<Tree>, message: Message) {
     match message {
         Message::Tuple { .. } => tree.truth.lock().unprocessed_tuples += 1,
         _ => tree.truth.lock().undelivered_records += 1,
     }
     let plan = from.plan().unwrap();
-    let Some(slot) = plan.assignment.workers.iter().find(|it| it.tasks.contains(&task)) else { return };
-    let (source, host, port) = (Host::of(&from.launch.host), Host::of(&slot.hostname), slot.port);
-    let (tree, id) = (tree.clone(), from.launch.topology_id.clone());
-    tokio::spawn(async move {
-        // Now and then a queue holds a message until its tree's slot has been used again.
-        if dice(|it| it.u8(..30)) == 0 {
-            sleep(MESSAGE_TIMEOUT.mul_f64(dice(|it| 2.0 * it.f64()))).await;
+    let Some(slot) = plan.assignment.workers.iter().find(|it| it.tasks.contains(&task)) else {
+        return;
+    };
+    let source = workers::at(Host::of(&from.launch.host), from.launch.port).unwrap();
+    let (host, port, tree) = (Host::of(&slot.hostname), slot.port, tree.clone());
+    let mut delay = network::latency(source.1.host, host);
+    // Now and then a queue holds a message until its tree's slot has been used again.
+    if dice(|it| it.u8(..30)) == 0 {
+        delay += MESSAGE_TIMEOUT.mul_f64(dice(|it| 2.0 * it.f64()));
+    }
+    kernel::after(delay, move || Parcel { source, host, port, task, tree, message }.arrive());
+}
+
+struct Parcel {
+    source: (Arc<Worker>, Arc<Process>),
+    host: Host,
+    port: u16,
+    task: TaskId,
+    tree: Arc<Tree>,
+    message: Message,
+}
+
+impl Parcel {
+    fn arrive(self) {
+        let (sender, sending) = &self.source;
+        let Some((worker, process)) = workers::at(self.host, self.port) else { return };
+        if !(process.runs() && network::connects(sending.host, self.host)) {
+            if sending.is_alive() {
+                kernel::after(network::RESEND_DELAY, || self.arrive());
+            }
+        } else if worker.launch.topology_id == sender.launch.topology_id
+            && worker.plan().is_some_and(|plan| plan.own.contains(&self.task))
+        {
+            receive(&worker, &self.tree, self.message);
         }
-        network::travel(source, host).await;
-        let Some((worker, process)) = workers::at(host, port) else { return };
-        if worker.launch.topology_id == id && worker.plan().is_some_and(|it| it.own.contains(&task)) {
-            process.runtime.spawn(async move { receive(&worker, &tree, message) });
-        }
-    });
+    }
 }
 
 fn receive(worker: &Worker, tree: &Arc<Tree>, message: Message) {
@@ -114,7 +138,10 @@ fn receive(worker: &Worker, tree: &Arc<Tree>, message: Message) {
     };
     let mut spout = worker.spout.lock();
     let Some(spout) = spout.as_mut().filter(|spout| spout.task == tree.root.task()) else { return };
-    let is_complete = {
+    let is_open =
+        |spout: &Spout| spout.open.get(&tree.root).is_some_and(|it| Arc::ptr_eq(it, tree));
+    // Otherwise the record is late, or meant for another incarnation of the task.
+    let is_complete = is_open(spout) && {
         let mut truth = tree.truth.lock();
         truth.undelivered_records -= 1;
         if let Message::Opening(_) = message {
@@ -124,8 +151,7 @@ fn receive(worker: &Worker, tree: &Arc<Tree>, message: Message) {
     };
     spout.ledger.apply(&[record], Instant::now());
     spout.judge_outcomes();
-    let is_open = spout.open.get(&tree.root).is_some_and(|open| Arc::ptr_eq(open, tree));
-    assert!(!(is_complete && is_open), "no outcome: every record of a tree has arrived");
+    assert!(!(is_complete && is_open(spout)), "no outcome: every record of a tree has arrived");
 }
 
 fn execute(worker: &Worker, tree: &Arc<Tree>, edge: u64, depth: u32) {
@@ -152,7 +178,10 @@ impl Spout {
                 assert!(is_whole, "false ack: the tree was not processed in full");
                 self.last_ack = Some(Instant::now());
             } else {
-                assert!(truth.failed_by_bolt || has_timed_out, "false fail: nothing failed the tree");
+                assert!(
+                    truth.failed_by_bolt || has_timed_out,
+                    "false fail: nothing failed the tree"
+                );
             }
         }
         self.ledger.settle(&outcomes);

@@ -59,7 +59,11 @@ pub fn alive() -> Vec<(Arc<Worker>, Arc<Process>)> {
 }
 
 pub fn at(host: Host, port: u16) -> Option<(Arc<Worker>, Arc<Process>)> {
-    alive().into_iter().find(|(worker, process)| process.host == host && worker.launch.port == port)
+    let workers = WORKERS.lock();
+    workers
+        .iter()
+        .find(|(it, process)| it.launch.port == port && process.host == host && process.is_alive())
+        .cloned()
 }
 
 pub struct StandIns;
@@ -77,7 +81,8 @@ impl Launcher for StandIns {
     }
 
     fn adopt(&self, worker_id: &str, _: &WorkerDir) -> Option<Adopted> {
-        let (worker, process) = alive().into_iter().find(|(it, _)| it.launch.worker_id == worker_id)?;
+        let (worker, process) =
+            alive().into_iter().find(|(it, _)| it.launch.worker_id == worker_id)?;
         let Launch { supervisor_id, topology_id, port, .. } = worker.launch.clone();
         let worker = Box::new(Child(worker, process));
         let adopted = Adopted { supervisor_id: Some(supervisor_id), topology_id, port, worker };
@@ -90,7 +95,7 @@ struct Child(Arc<Worker>, Arc<Process>);
 impl RunningWorker for Child {
     fn exited(&mut self) -> Pin<Box<dyn Future<Output = Exit> + Send + '_>> {
         Box::pin(async {
-            self.1.ended.cancelled().await;
+            self.1.ended().await;
             if self.0.stop.is_cancelled() { Exit::Status(0) } else { Exit::Signal(9) }
         })
     }
@@ -100,7 +105,7 @@ impl RunningWorker for Child {
     }
 
     fn kill(&mut self) {
-        self.1.ended.cancel();
+        self.1.kill();
     }
 }
 

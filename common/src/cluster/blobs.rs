@@ -1,6 +1,7 @@
 //! Which nimbus holds which version of each blob.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::paths::{self, BLOB_SEQUENCES, BLOBS};
 use super::{ClusterState, Result, Watch};
@@ -56,6 +57,13 @@ impl BlobHolder {
 impl ClusterState {
     pub async fn blob_keys(&self) -> Result<Vec<String>> {
         self.store.children(BLOBS).await
+    }
+
+    /// Also those that an interrupted write has numbered and not listed.
+    pub async fn known_blob_keys(&self) -> Result<BTreeSet<String>> {
+        let numbered = self.store.children(BLOB_SEQUENCES);
+        let (listed, numbered) = tokio::try_join!(self.blob_keys(), numbered)?;
+        Ok(listed.into_iter().chain(numbered).collect())
     }
 
     pub fn watch_blob_keys(&self) -> Watch {

@@ -68,7 +68,7 @@ impl Disk {
         Ok(disk)
     }
 
-    /// A copy that was cut short is not held, so it is fetched again and never served.
+    /// A copy that was cut short is dropped, so it is fetched again and never served.
     fn take_stock_of(&self, key: &str) {
         let path = self.data_path(key);
         let (Some(noted), Ok(file)) = (self.read_note(key), fs::metadata(&path)) else {
@@ -77,7 +77,9 @@ impl Disk {
         };
         // Stock may have replaced it with something shorter.
         if file.len() < noted.bytes && is_unusable(key, &path) {
-            return warn!("{} is truncated; another nimbus's copy is needed", path.display());
+            warn!("{} is truncated; another nimbus's copy is needed", path.display());
+            // Nothing would ever delete a file that is not held.
+            return drop(self.remove(key));
         }
         let sequence = (noted.version == version(&file)).then_some(noted.sequence);
         self.held.lock().insert(key.to_owned(), sequence);

@@ -74,13 +74,36 @@ impl Leader {
         }
     }
 
+    /// Once no upgrade is under way, there is no way back to keep. The caller holds the name lock
+    /// and has just read the status.
+    pub(super) async fn drop_backups(
+        &self,
+        topology: &Running,
+        keys: impl Iterator<Item = &String>,
+    ) -> Result<()> {
+        let (id, state, blobs) = (&topology.id, topology.state(), &self.data.blobs);
+        let backups: Vec<_> =
+            keys.filter(|key| keys::is_backup(key) && keys::owners(key) == [id]).collect();
+        let is_settled = matches!(state.base.status, Status::Active | Status::Inactive);
+        if backups.is_empty() || !is_settled || state.damaged {
+            return Ok(());
+        }
+        // The name of a library may end like that of a backup.
+        let in_use = keys::of_topology(id, &blobs.read_conf(id).await?)?;
+        for key in backups.into_iter().filter(|key| !in_use.contains(key)) {
+            blobs.remove(&self.cluster, key).await?;
+        }
+        Ok(())
+    }
+
     /// A submit claims slots before it writes, and a successor is named in a pending request until
     /// it has a base. Looking in that order, nothing in progress is taken for an orphan.
     async fn sweep(self: &Arc<Self>) -> Result<()> {
         for topology in self.adopt_unknown().await? {
             self.spawn_driver(topology);
         }
-        let (nodes, blobs) = (self.cluster.known_ids().await?, self.cluster.blob_keys().await?);
+        let (nodes, blobs) =
+            (self.cluster.known_ids().await?, self.cluster.known_blob_keys().await?);
         let mut wanted: BTreeSet<_> = self.claims.lock().await.keys().cloned().collect();
         let orphans = |wanted: &BTreeSet<String>| -> BTreeSet<String> {
             let unowned = blobs
@@ -91,8 +114,15 @@ impl Leader {
         };
         let backed_up = blobs.iter().filter(|key| keys::is_backup(key));
         for id in backed_up.flat_map(|key| keys::owners(key)).collect::<BTreeSet<_>>() {
-            // Its driver drops them, unless this nimbus had not copied them by then.
-            let _ = self.by_id(id).map(|topology| topology.wake.notify_one());
+            // Its driver drops only those that this nimbus holds.
+            let Ok(topology) = self.by_id(id) else { continue };
+            let _name = self.names.lock(&topology.name).await;
+            if self.by_id(id).is_ok()
+                && self.reload_nodes(&topology).await?.exists
+                && let Err(error) = self.drop_backups(&topology, blobs.iter()).await
+            {
+                warn!("cannot remove the backups of {id}: {error:#}");
+            }
         }
         if orphans(&wanted).is_empty() {
             return Ok(());

@@ -68,11 +68,19 @@ impl Leader {
         if !loaded.exists {
             return self.erase(&topology.id).await.map(|()| None);
         }
-        let next = self.do_what_is_due(topology, loaded.trouble).await?;
-        if self.by_id(&topology.id).is_ok() {
-            self.drop_backups(topology).await?;
+        let stale = self.stale_blob(topology).await?;
+        if stale.is_some() && topology.state().pending.is_none() && loaded.trouble.is_none() {
+            // Hosts may fetch the older version now, so all must fetch again when the newest is back.
+            self.set_pending(topology, Some(Pending::Update)).await?;
         }
-        topology.set_complaint(self.stale_blob(topology).await?, &self.data.timeline);
+        let next = self.do_what_is_due(topology, loaded.trouble, stale.is_some()).await?;
+        if self.by_id(&topology.id).is_ok() {
+            let held = self.data.blobs.keys_starting_with(&topology.id);
+            self.drop_backups(topology, held.iter()).await?;
+        }
+        // No watch of this driver's tells when a holder returns.
+        let next = next.or(stale.as_ref().map(|_| RETRY));
+        topology.set_complaint(stale, &self.data.timeline);
         Ok(next)
     }
 
@@ -80,6 +88,7 @@ impl Leader {
         self: &Arc<Self>,
         topology: &Running,
         trouble: Option<anyhow::Error>,
+        is_stale: bool,
     ) -> Result<Next> {
         if let Some(reset) = topology.state().pending.and_then(Pending::reset_if_skewed) {
             self.set_pending(topology, Some(reset)).await?;
@@ -87,7 +96,8 @@ impl Leader {
         let state = topology.state();
         // A stock leader leaves only the status and the wait.
         let inherited = Timer::after(Duration::from_secs(state.base.delay_secs.max(0) as u64));
-        match (state.base.status, state.pending) {
+        let is_held_up = |pending: &Pending| *pending == Pending::Update && is_stale;
+        match (state.base.status, state.pending.filter(|pending| !is_held_up(pending))) {
             (status, Some(Pending::Kill { timer, successor })) => {
                 if status != Status::Killed {
                     self.record_kill(topology, timer, successor.clone()).await?;

@@ -172,7 +172,7 @@ impl Leader {
     /// Deletes all that the cluster has of an id, except its backup assignment.
     pub(super) async fn erase(&self, id: &str) -> Result<()> {
         self.cluster.remove_assignment(id).await?;
-        for key in self.cluster.blob_keys().await? {
+        for key in self.cluster.known_blob_keys().await? {
             if key.starts_with(id)
                 && keys::owners(&key).contains(&id)
                 && self.users_of_blob(&key).await.iter().all(|user| *user == id)

@@ -331,22 +331,6 @@ impl Leader {
         self.publish(&restored, FOLLOWER_WAIT).await
     }
 
-    /// Once no upgrade is under way, there is no way back to keep. The caller holds the name lock.
-    pub(super) async fn drop_backups(&self, topology: &Running) -> Result<()> {
-        let (id, blobs) = (&topology.id, &self.data.blobs);
-        let mut backups = blobs.keys_starting_with(id);
-        backups.retain(|key| keys::is_backup(key) && keys::owners(key) == [id]);
-        if backups.is_empty() || !matches!(topology.status(), Status::Active | Status::Inactive) {
-            return Ok(());
-        }
-        // The name of a library may end like that of a backup.
-        let in_use = keys::of_topology(id, &blobs.read_conf(id).await?)?;
-        for key in backups.iter().filter(|key| !in_use.contains(key)) {
-            blobs.remove(&self.cluster, key).await?;
-        }
-        Ok(())
-    }
-
     /// Upgrading, then upgraded, less any worker that has since been moved.
     async fn upgrade_lists(
         &self,

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use jstorm_common::cluster::Status;
 use tokio::sync::oneshot;
-use tokio::time::sleep;
 
 use super::{await_upgrades, start_cluster};
 use crate::convergence::converge;
@@ -14,7 +13,7 @@ use crate::operator::{Operator, Request};
 use crate::runner::simulate;
 use crate::workers;
 use crate::world::Host;
-use crate::world::kernel::Process;
+use crate::world::kernel::{self, Process};
 use crate::world::network::Trouble;
 use crate::world::store::{self, TRAP, Trap};
 
@@ -104,7 +103,9 @@ async fn prepare(subject: &mut Operator, bystander: &Operator, request: Request)
             vec![Request::Submit { workers: 2 }, Request::Upgrade]
         }
         (_, None) => vec![Request::Submit { workers: 2 }],
-        (Request::CompleteUpgrade | Request::Rollback, Some(Status::Active)) => vec![Request::Upgrade],
+        (Request::CompleteUpgrade | Request::Rollback, Some(Status::Active)) => {
+            vec![Request::Upgrade]
+        }
         (Request::Upgrade, Some(Status::Upgrading)) => vec![Request::Rollback],
         (Request::Rebalance { .. }, _) => vec![Request::Rebalance { workers: 2, wait_secs: 0 }],
         _ => vec![],
@@ -119,16 +120,13 @@ impl Interruption {
     fn befall(self, leader: &Arc<Process>) {
         match self {
             Interruption::Crash => {
-                leader.ended.cancel();
+                leader.kill();
                 store::expire_sessions_of(leader);
             }
             Interruption::Expiry => store::expire_sessions_of(leader),
             Interruption::Outage => {
                 let outage = Trouble::Isolated(Host::ZOOKEEPER).begin();
-                tokio::spawn(async move {
-                    sleep(OUTAGE).await;
-                    drop(outage);
-                });
+                kernel::after(OUTAGE, || drop(outage));
             }
         }
     }

@@ -1,7 +1,9 @@
 //! The tests.
 
+mod damage;
 mod interruptions;
 mod plants;
+mod races;
 mod random;
 
 use jstorm_common::cluster::Status;

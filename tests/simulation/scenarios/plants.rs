@@ -19,10 +19,13 @@ const TRIES: u64 = 100;
 fn planted_bugs_are_caught() {
     for (index, (plant, rule)) in PLANTS.into_iter().enumerate() {
         let seeds = (0..TRIES).map(|attempt| index as u64 * TRIES + attempt);
-        let caught = seeds.map(|seed| run(seed, with_plant)).find(|run| {
-            run.violation.as_ref().is_some_and(|violation| violation.contains(rule))
-        });
-        println!("{plant:?}: seed {}", caught.unwrap_or_else(|| panic!("{plant:?} was missed")).seed);
+        let caught = seeds
+            .map(|seed| run(seed, with_plant))
+            .find(|run| run.violation.as_ref().is_some_and(|violation| violation.contains(rule)));
+        println!(
+            "{plant:?}: seed {}",
+            caught.unwrap_or_else(|| panic!("{plant:?} was missed")).seed
+        );
     }
 }
 

@@ -32,12 +32,15 @@ pub async fn requests_under_faults(_seed: u64) {
     start_cluster(3).await;
     let end = Instant::now() + LENGTH;
     // Three topologies of up to four workers can want more than the nine slots.
-    let operators = JoinSet::from_iter(["a", "b", "c"].map(|name| operate(Operator::of(name), end)));
+    let operators =
+        JoinSet::from_iter(["a", "b", "c"].map(|name| operate(Operator::of(name), end)));
     let (mut faults, gap_ms_max) = (JoinSet::new(), pick(&[5000, 10_000, 30_000]));
     while Instant::now() < end {
         sleep(Duration::from_millis(dice(|it| it.u64(..gap_ms_max)))).await;
         let longest_ms = pick(&[2000, 30_000, 60_000]);
-        faults.spawn(Fault::random().await.last(Duration::from_millis(dice(|it| it.u64(1..longest_ms)))));
+        faults.spawn(
+            Fault::random().await.last(Duration::from_millis(dice(|it| it.u64(1..longest_ms)))),
+        );
     }
     faults.join_all().await;
     let mut operators = operators.join_all().await;

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeMetrics};
 use tokio_util::sync::CancellationToken;
 
 use super::{Host, pick, system};
@@ -18,7 +18,11 @@ use super::{Host, pick, system};
 /// Far more than any burst of work takes.
 const STEPS_PER_INSTANT_MAX: u32 = 100_000;
 
+type Event = Box<dyn FnOnce() + Send>;
+
 static NEWBORN: Mutex<Vec<Running>> = Mutex::new(Vec::new());
+/// By time, and then in the order in which they were planned.
+static EVENTS: Mutex<BTreeMap<u64, Vec<Event>>> = Mutex::new(BTreeMap::new());
 static CURRENT: Mutex<Option<Arc<Process>>> = Mutex::new(None);
 static SKEWS_MS: Mutex<BTreeMap<Host, i64>> = Mutex::new(BTreeMap::new());
 
@@ -26,14 +30,25 @@ pub struct Process {
     pub name: String,
     pub host: Host,
     pub runtime: Handle,
-    /// Cancelling it kills the process, before its next step.
-    pub ended: CancellationToken,
+    ended: CancellationToken,
+    /// The same, and quicker to ask.
+    dead: AtomicBool,
     frozen: AtomicBool,
 }
 
 impl Process {
     pub fn is_alive(&self) -> bool {
-        !self.ended.is_cancelled()
+        !self.dead.load(SeqCst)
+    }
+
+    /// It takes no further step.
+    pub fn kill(&self) {
+        self.dead.store(true, SeqCst);
+        self.ended.cancel();
+    }
+
+    pub async fn ended(&self) {
+        self.ended.cancelled().await;
     }
 
     pub fn runs(&self) -> bool {
@@ -48,8 +63,9 @@ impl Process {
 struct Running {
     process: Arc<Process>,
     runtime: Runtime,
+    metrics: RuntimeMetrics,
     gate: Arc<Gate>,
-    timer_ms: Option<u64>,
+    timer_ms: u64,
 }
 
 /// Holds a process's one blocking thread back until its tasks are idle, so that the two never race.
@@ -76,20 +92,14 @@ impl Gate {
     fn wait_while(&self, state: Thread) {
         self.changed.wait_while(&mut self.thread.lock(), |thread| *thread == state);
     }
-
-    /// Whether there was any blocking work.
-    fn let_work(&self) -> bool {
-        let is_held = *self.thread.lock() == Thread::Held;
-        if is_held {
-            self.set(Thread::Working);
-            self.wait_while(Thread::Working);
-        }
-        is_held
-    }
 }
 
 /// Starts a process, which ends with `main`.
-pub fn spawn(name: String, host: Host, main: impl Future<Output = ()> + Send + 'static) -> Arc<Process> {
+pub fn spawn(
+    name: String,
+    host: Host,
+    main: impl Future<Output = ()> + Send + 'static,
+) -> Arc<Process> {
     let gate = Arc::<Gate>::default();
     let [named, started, stopped] = [(); 3].map(|()| gate.clone());
     // The thread leaves when its queue is empty, and Tokio names the next on the thread that wants it.
@@ -105,19 +115,35 @@ pub fn spawn(name: String, host: Host, main: impl Future<Output = ()> + Send + '
         .on_thread_stop(move || stopped.set(Thread::None))
         .build()
         .unwrap();
-    let (ended, handle) = (CancellationToken::new(), runtime.handle().clone());
-    let process =
-        Arc::new(Process { name, host, runtime: handle, ended: ended.clone(), frozen: false.into() });
+    let process = Arc::new(Process {
+        name,
+        host,
+        runtime: runtime.handle().clone(),
+        ended: CancellationToken::new(),
+        dead: false.into(),
+        frozen: false.into(),
+    });
     runtime.spawn(async move {
         main.await;
-        ended.cancel();
+        current().kill();
     });
-    NEWBORN.lock().push(Running { process: process.clone(), runtime, gate, timer_ms: None });
+    let (metrics, timer_ms) = (runtime.metrics(), 0);
+    NEWBORN.lock().push(Running { process: process.clone(), runtime, metrics, gate, timer_ms });
     process
 }
 
 pub fn current() -> Arc<Process> {
     CURRENT.lock().clone().expect("a process is running")
+}
+
+pub fn current_name() -> String {
+    CURRENT.lock().as_ref().map_or("world", |process| &process.name).to_owned()
+}
+
+/// Plans something that happens outside any process.
+pub fn after(delay: Duration, event: impl FnOnce() + Send + 'static) {
+    let due_ms = system::now_ms() + delay.as_millis() as u64;
+    EVENTS.lock().entry(due_ms).or_default().push(Box::new(event));
 }
 
 /// Sets the host's time of day this far from the true one.
@@ -127,18 +153,36 @@ pub fn set_clock(host: Host, skew_ms: i64) {
 
 /// Runs all processes until `last` has ended, calling `check` after every step.
 pub fn run(last: &Process, check: impl Fn()) {
-    let (mut all, mut steps) = (Vec::new(), 0);
+    let (mut all, mut ready, mut steps) = (Vec::<Running>::new(), Vec::new(), 0);
     while last.is_alive() {
         all.append(&mut NEWBORN.lock());
-        all.retain(|it: &Running| it.process.is_alive());
-        let ready: Vec<_> = (0..all.len()).filter(|index| all[*index].is_ready()).collect();
-        if ready.is_empty() {
-            let timers = all.iter().filter(|it| it.process.runs()).filter_map(|it| it.timer_ms);
-            system::advance_to(timers.min().expect("deadlock: every process waits for another"));
-            steps = 0;
-            continue;
+        ready.clear();
+        let (now_ms, mut index) = (system::now_ms(), 0);
+        let mut next_ms = EVENTS.lock().first_key_value().map_or(u64::MAX, |(due_ms, _)| *due_ms);
+        while let Some(it) = all.get(index) {
+            if !it.process.is_alive() {
+                // Dropping it may wake any other, so look again before time passes.
+                all.remove(index);
+                next_ms = now_ms;
+                break;
+            }
+            if it.process.runs() {
+                next_ms = next_ms.min(it.timer_ms);
+                if it.timer_ms <= now_ms || it.metrics.global_queue_depth() > 0 {
+                    ready.push(index);
+                }
+            }
+            index += 1;
         }
-        all[pick(&ready)].step();
+        if ready.is_empty() {
+            steps = if next_ms > now_ms { 0 } else { steps };
+            system::set_now(next_ms);
+            *CURRENT.lock() = None;
+            let due = EVENTS.lock().remove(&next_ms);
+            due.into_iter().flatten().for_each(|event| event());
+        } else {
+            all[pick(&ready)].step();
+        }
         check();
         steps += 1;
         assert!(steps < STEPS_PER_INSTANT_MAX, "livelock: processes wake each other without end");
@@ -146,17 +190,22 @@ pub fn run(last: &Process, check: impl Fn()) {
 }
 
 impl Running {
-    fn is_ready(&self) -> bool {
-        let is_due = self.timer_ms.is_some_and(|timer_ms| timer_ms <= system::now_ms());
-        (is_due || self.runtime.metrics().global_queue_depth() > 0) && self.process.runs()
-    }
-
     fn step(&mut self) {
         *CURRENT.lock() = Some(self.process.clone());
         system::set_skew(SKEWS_MS.lock().get(&self.process.host).copied().unwrap_or(0));
-        self.timer_ms = self.runtime.block_on(system::idle());
-        if self.gate.let_work() {
-            self.timer_ms = Some(system::now_ms());
+        self.timer_ms = self.runtime.block_on(system::idle()).unwrap_or(u64::MAX);
+        if *self.gate.thread.lock() == Thread::Held {
+            self.do_blocking_work();
         }
+    }
+
+    fn do_blocking_work(&mut self) {
+        let now_ms = system::now_ms();
+        // The thread ends with a wait until "now", which the real kernel must find in its past.
+        self.runtime.spawn_blocking(|| system::set_now(0));
+        self.gate.set(Thread::Working);
+        self.gate.wait_while(Thread::Working);
+        system::set_now(now_ms);
+        self.timer_ms = now_ms;
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use super::kernel::{self, Process};
 use super::{Host, dice};
 
+pub const RESEND_DELAY: Duration = Duration::from_millis(300);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Listener = (Arc<Process>, Weak<dyn Service>);
@@ -121,7 +122,8 @@ async fn carry(address: String, call: Call) -> io::Result<Vec<u8>> {
     timeout(CONNECT_TIMEOUT, travel(from, to)).await?;
     let listener = LISTENERS.lock().get(&address).cloned().filter(|(it, _)| it.is_alive());
     let (server, service) = listener.ok_or(ErrorKind::ConnectionRefused)?;
-    let (service, open) = (service.upgrade().ok_or(ErrorKind::ConnectionRefused)?, OpenRequest::of(&call));
+    let (service, open) =
+        (service.upgrade().ok_or(ErrorKind::ConnectionRefused)?, OpenRequest::of(&call));
     let answering = server.runtime.spawn(async move {
         let _open = open;
         service.dispatch(call).await

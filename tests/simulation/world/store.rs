@@ -3,8 +3,9 @@
 //! A connection's calls arrive in order. One that is under way lands even if its caller has died,
 //! and a broken connection leaves the caller not knowing whether it did.
 
-use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use jstorm_common::cluster::backend::{
     Call, Current, Fault, Interest, Keeper, Lifetime, Link, Node, Session, Trigger,
@@ -12,20 +13,19 @@ use jstorm_common::cluster::backend::{
 use jstorm_common::cluster::{ClusterState, MemoryStore, Store};
 use jstorm_common::conf::Conf;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::oneshot;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::kernel::{self, Process};
 use super::{Host, Plant, dice, is_planted, network};
 use crate::invariants;
 
-pub const SESSION_TIMEOUT: Duration = Duration::from_secs(20);
+const SESSION_TIMEOUT: Duration = Duration::from_secs(20);
 const PATIENCE: Duration = Duration::from_secs(15);
 const TICK: Duration = Duration::from_secs(1);
 
 pub static MEMORY: LazyLock<MemoryStore> = LazyLock::new(MemoryStore::new);
-static SERVER: OnceLock<Arc<Process>> = OnceLock::new();
 static CLIENTS: Mutex<Vec<Arc<Client>>> = Mutex::new(Vec::new());
 pub static TRAP: Mutex<Option<Trap>> = Mutex::new(None);
 
@@ -46,21 +46,17 @@ struct Client {
     expired: CancellationToken,
 }
 
-pub fn start() {
-    let server = kernel::spawn("zookeeper".to_owned(), Host::ZOOKEEPER, async {
-        loop {
-            sleep(TICK).await;
-            // An ensemble that is down times nobody out.
-            let is_down = network::is_isolated(Host::ZOOKEEPER);
-            for client in CLIENTS.lock().clone() {
-                if is_down || client.process.runs() && client.is_in_reach() {
-                    *client.heard.lock() = Instant::now();
-                }
-            }
-            expire_if(|client| client.heard.lock().elapsed() > SESSION_TIMEOUT);
+/// Times sessions out, from now on.
+pub fn keep_time() {
+    // An ensemble that is down times nobody out.
+    let is_down = network::is_isolated(Host::ZOOKEEPER);
+    for client in CLIENTS.lock().iter() {
+        if is_down || client.process.runs() && client.is_in_reach() {
+            *client.heard.lock() = Instant::now();
         }
-    });
-    SERVER.get_or_init(|| server);
+    }
+    expire_if(|client| client.heard.lock().elapsed() > SESSION_TIMEOUT);
+    kernel::after(TICK, keep_time);
 }
 
 pub fn expire_sessions_of(process: &Arc<Process>) {
@@ -108,6 +104,7 @@ async fn stay_connected(mut connection: Arc<Connection>, keeper: Keeper) {
         };
         connection.broken.run_until_cancelled(silence).await;
         connection.broken.cancel();
+        connection.jobs.lock().clear();
         keeper.disconnect();
         network::travel(host, Host::ZOOKEEPER).await;
         let is_expired = client.expired.is_cancelled();
@@ -135,25 +132,26 @@ type Job = Box<dyn FnOnce() + Send>;
 
 struct Connection {
     client: Arc<Client>,
-    jobs: mpsc::UnboundedSender<(Instant, Job)>,
+    jobs: Arc<Mutex<VecDeque<Job>>>,
     broken: CancellationToken,
+}
+
+/// Some call has crossed the network, so the oldest has.
+fn arrive(client: Arc<Client>, jobs: Arc<Mutex<VecDeque<Job>>>, broken: CancellationToken) {
+    if broken.is_cancelled() {
+        return;
+    }
+    if !client.is_in_reach() {
+        return kernel::after(network::RESEND_DELAY, || arrive(client, jobs, broken));
+    }
+    let oldest = jobs.lock().pop_front();
+    oldest.expect("each call arrives once")();
 }
 
 impl Connection {
     fn open(client: Arc<Client>) -> Arc<Connection> {
-        let (jobs, mut queue) = mpsc::unbounded_channel::<(Instant, Job)>();
-        let (broken, host) = (client.expired.child_token(), client.process.host);
-        let is_broken = broken.clone();
-        SERVER.get().unwrap().runtime.spawn(broken.clone().run_until_cancelled_owned(async move {
-            while let Some((arrival, job)) = queue.recv().await {
-                sleep_until(arrival).await;
-                network::until(true, host, Host::ZOOKEEPER).await;
-                if !is_broken.is_cancelled() {
-                    job();
-                }
-            }
-        }));
-        Arc::new(Connection { client, jobs, broken })
+        let broken = client.expired.child_token();
+        Arc::new(Connection { client, jobs: Arc::default(), broken })
     }
 
     fn call<T: Send + 'static>(
@@ -161,13 +159,19 @@ impl Connection {
         path: &str,
         work: impl FnOnce(&dyn Session, &str) -> Result<T, Fault> + Send + 'static,
     ) -> Call<'static, T> {
-        let (client, path, (reply, answer)) = (self.client.clone(), path.to_owned(), oneshot::channel());
-        let arrival = Instant::now() + network::latency(client.process.host, Host::ZOOKEEPER);
+        let (client, path, (reply, answer)) =
+            (self.client.clone(), path.to_owned(), oneshot::channel());
+        let latency = network::latency(client.process.host, Host::ZOOKEEPER);
         let job = move || {
             let session = client.session.lock().clone();
             let _ = reply.send(work(&*session, &path));
         };
-        let _ = self.jobs.send((arrival, Box::new(job)));
+        if !self.broken.is_cancelled() {
+            self.jobs.lock().push_back(Box::new(job));
+            let (client, jobs, broken) =
+                (self.client.clone(), self.jobs.clone(), self.broken.clone());
+            kernel::after(latency, || arrive(client, jobs, broken));
+        }
         Box::pin(async { answer.await.unwrap_or(Err(Fault::Interrupted)) })
     }
 
@@ -195,7 +199,12 @@ impl Connection {
             }
             if outcome.is_ok() {
                 log::info!("{} {verb} {path}", client.process.name);
-                invariants::after_write(&client.process.name, leads, path, at_once(session.get(path)).ok());
+                invariants::after_write(
+                    &client.process,
+                    leads,
+                    path,
+                    at_once(session.get(path)).ok(),
+                );
             }
             let Some(trap) = trap else { return outcome };
             log::info!("FAULT: {} is interrupted as it {verb} {path}", client.process.name);
@@ -231,16 +240,22 @@ impl Session for Connection {
             return self.call(path, |_, _| Ok(()));
         }
         let data = data.to_vec();
-        self.write("creates", path, |exists| !exists, move |session, path| {
-            at_once(session.create(path, &data, lifetime))
-        })
+        self.write(
+            "creates",
+            path,
+            |exists| !exists,
+            move |session, path| at_once(session.create(path, &data, lifetime)),
+        )
     }
 
     fn set<'a>(&'a self, path: &'a str, data: &'a [u8], version: Option<i32>) -> Call<'a, ()> {
         let data = data.to_vec();
-        self.write("sets", path, |exists| exists, move |session, path| {
-            at_once(session.set(path, &data, version))
-        })
+        self.write(
+            "sets",
+            path,
+            |exists| exists,
+            move |session, path| at_once(session.set(path, &data, version)),
+        )
     }
 
     fn delete<'a>(&'a self, path: &'a str) -> Call<'a, ()> {

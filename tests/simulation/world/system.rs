@@ -30,7 +30,7 @@ pub fn now_ms() -> u64 {
     NOW_MS.load(SeqCst)
 }
 
-pub fn advance_to(ms: u64) {
+pub fn set_now(ms: u64) {
     NOW_MS.store(ms, SeqCst);
 }
 
@@ -53,8 +53,8 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
         // SAFETY: the system call has this function's contract.
         return unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) } as c_int;
     }
-    let skew_ms = if clock == libc::CLOCK_REALTIME { SKEW_MS.load(SeqCst) } else { 0 };
-    let ms = EPOCH_MS + now_ms() as i64 + skew_ms;
+    let start_ms = if clock == libc::CLOCK_REALTIME { EPOCH_MS + SKEW_MS.load(SeqCst) } else { 0 };
+    let ms = start_ms + now_ms() as i64;
     // SAFETY: the caller passes room for a time.
     unsafe { time.write(libc::timespec { tv_sec: ms / 1000, tv_nsec: ms % 1000 * 1_000_000 }) };
     0
