@@ -33,23 +33,23 @@ impl Exposition {
         Family { text: &mut self.0, name, heading: Some((help, kind)) }
     }
 
-    /// Values are multiplied by `unit`.
+    /// Takes the recent values, and the number and sum of all. Values are multiplied by `unit`.
     pub fn summaries<'a>(
         &mut self,
         (name, help, unit): (&str, &str, f64),
-        spreads: impl Iterator<Item = (&'a Labels, Spread)>,
+        summaries: impl Iterator<Item = (&'a Labels, Option<Spread>, (f64, f64))>,
     ) {
         let mut family = Family { text: &mut self.0, name, heading: Some((help, "summary")) };
-        for (labels, it) in spreads {
+        for (labels, recent, (count, sum)) in summaries {
             let quantiles =
-                [("0.5", it.p50), ("0.95", it.p95), ("0.99", it.p99), ("0.999", it.p999)];
-            for (quantile, value) in quantiles {
-                family.line("", &labels.with("quantile", quantile), value * unit);
+                recent.map(|it| [(0.5, it.p50), (0.95, it.p95), (0.99, it.p99), (0.999, it.p999)]);
+            for (quantile, value) in quantiles.into_iter().flatten() {
+                family.line("", &labels.with("quantile", &quantile.to_string()), value * unit);
             }
             // Stock's workers upload no totals.
-            if it.total_count > 0.0 {
-                family.line("_sum", labels, it.total_sum * unit);
-                family.line("_count", labels, it.total_count);
+            if count > 0.0 {
+                family.line("_sum", labels, sum * unit);
+                family.line("_count", labels, count);
             }
         }
     }

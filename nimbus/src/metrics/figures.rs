@@ -26,7 +26,7 @@ pub struct Live {
 /// The figures of one task, or of several together.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Figures {
-    /// Since the newest report.
+    /// Of the oldest report that still counts, or of the last one if none does.
     pub age_ms: i64,
     /// Reports have stopped. Totals are as last heard, rates are zero and the rest is unknown.
     pub stale: bool,
@@ -38,14 +38,17 @@ pub struct Figures {
     /// The part of `acked` and `failed` that is spouts' finished trees.
     pub trees_acked: Count,
     pub trees_failed: Count,
-    /// From a spout's emit until the tree is acked.
+    /// From the flush of a spout's emit until the tree is acked.
     pub complete_latency: Option<Latency>,
     /// One call of a bolt's `execute`.
     pub execute_latency: Option<Latency>,
     /// From the start of `execute` until the bolt acks or fails the tuple.
     pub process_latency: Option<Latency>,
-    /// From leaving the source task until the bolt takes the batch.
+    /// From arriving in the bolt's queue until the bolt takes the batch.
     pub queue_latency: Option<Latency>,
+    /// The number and the sum of all values so far, of each of those four.
+    #[serde(skip)]
+    pub latency_totals: [(f64, f64); 4],
     /// Of the fullest task.
     pub queue_fill: Option<f64>,
     pub queued_tuples: Option<i64>,
@@ -89,7 +92,7 @@ pub struct Spread {
     pub p99: f64,
     pub p999: f64,
     pub max: f64,
-    /// The number and the sum of all values so far, where the others cover only recent ones.
+    /// Of a user's histogram, the number and the sum of all values so far.
     pub total_count: f64,
     pub total_sum: f64,
 }

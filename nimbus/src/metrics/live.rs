@@ -37,7 +37,7 @@ impl Reported {
         }
         for (slot, worker) in &self.loads.workers {
             let mut group = workers.remove(slot).unwrap_or_default();
-            group.heard_ms = worker.heard_ms;
+            (group.heard_ms, group.oldest_ms) = (worker.heard_ms, None);
             live.workers.push(WorkerFigures {
                 host: slot.0.clone(),
                 port: slot.1,
@@ -111,7 +111,9 @@ impl Reported {
 #[derive(Default)]
 struct Group {
     figures: Figures,
+    /// When its tasks were last heard: the newest time, and the oldest that is not too old.
     heard_ms: i64,
+    oldest_ms: Option<i64>,
     complete: Merged,
     execute: Merged,
     process: Merged,
@@ -125,6 +127,9 @@ impl Group {
     fn add(&mut self, task: &TaskState, streams: &Streams, age_ms: i64) {
         let figures = &mut self.figures;
         self.heard_ms = self.heard_ms.max(task.heard_ms);
+        if age_ms - task.heard_ms <= SILENCE_MS {
+            self.oldest_ms = Some(self.oldest_ms.unwrap_or(i64::MAX).min(task.heard_ms));
+        }
         streams.outputs.values().for_each(|count| figures.emitted.add(*count));
         streams.inputs.values().flatten().for_each(|(_, count)| figures.received.add(*count));
         streams.acked.values().for_each(|count| figures.acked.add(*count));
@@ -159,10 +164,12 @@ impl Group {
     }
 
     fn finish(self, age_ms: i64) -> Figures {
-        let age_ms = (age_ms - self.heard_ms).max(0);
+        let age_ms = (age_ms - self.oldest_ms.unwrap_or(self.heard_ms)).max(0);
+        let latencies = [&self.complete, &self.execute, &self.process, &self.wait];
         Figures {
             age_ms,
             stale: age_ms > SILENCE_MS,
+            latency_totals: latencies.map(|it| (it.total_count, it.total_nanos / NANOS_PER_MS)),
             complete_latency: self.complete.finish(),
             execute_latency: self.execute.finish(),
             process_latency: self.process.finish(),
@@ -191,11 +198,7 @@ impl Merged {
     }
 
     fn finish(self) -> Option<Latency> {
-        (!self.recent.is_empty()).then(|| Latency {
-            total_count: self.total_count,
-            total_sum: self.total_nanos / NANOS_PER_MS,
-            ..Spread::of_latencies(&self.recent, NANOS_PER_MS)
-        })
+        (!self.recent.is_empty()).then(|| Spread::of_latencies(&self.recent, NANOS_PER_MS))
     }
 }
 

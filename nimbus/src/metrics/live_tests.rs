@@ -135,11 +135,14 @@ fn history_is_bounded_and_shows_an_outage_as_a_gap() {
 }
 
 #[test]
-fn endless_tasks_hit_the_cap() {
+fn endless_tasks_hit_the_cap_and_known_ones_keep_their_latencies() {
     let metrics = Metrics::default();
     assert_eq!(report(&metrics, 2, &[jam()[2]; 5000]), 0);
     assert!(report(&metrics, 4, &[jam()[2]; 20_000]) > 0);
     assert!(metrics.0.lock()[ID].bytes() <= TOPOLOGY_BYTES_MAX);
+    report(&metrics, 60, &[jam()[2]; 5000]);
+    let live = metrics.live(ID, START_MS + 60_000).unwrap();
+    assert_eq!(live.total.execute_latency.unwrap().mean, 12.0);
 }
 
 #[test]

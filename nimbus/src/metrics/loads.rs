@@ -15,6 +15,7 @@ const RECENT_MS: i64 = 10_000;
 const WORKER_MEMORY_MS: i64 = 10 * 60_000;
 /// With its series' own allocations.
 const ENTRY_BYTES: usize = 4096;
+const HOST_NAME_BYTES_MAX: usize = 253;
 
 /// A worker's host and port.
 pub type Slot = (String, u16);
@@ -60,6 +61,13 @@ pub struct Timed {
     pub total_nanos: f64,
 }
 
+/// Which latencies there is room for. A task frees the others, so stock's windows give way first.
+#[derive(Clone, Copy)]
+struct Keep {
+    windows: bool,
+    recent: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct WorkerState {
     pub heard_ms: i64,
@@ -84,7 +92,7 @@ impl Loads {
         self.bytes
     }
 
-    /// Tells whether there was room.
+    /// Tells whether the task has an entry.
     pub fn record_task(
         &mut self,
         key: (TaskId, String),
@@ -93,9 +101,9 @@ impl Loads {
         now: Moment,
         bytes_max: usize,
     ) -> bool {
-        let has_room = self.bytes + key.1.len() + slot.0.len() < bytes_max;
+        let bytes = self.bytes + key.1.len() + slot.0.len();
         if !self.tasks.contains_key(&key) {
-            if !has_room {
+            if bytes >= bytes_max {
                 return false;
             }
             self.bytes += ENTRY_BYTES + key.1.len();
@@ -103,14 +111,15 @@ impl Loads {
         let task = self.tasks.entry(key).or_default();
         self.bytes -= task.heap_bytes();
         task.heard_ms = now.age_ms;
-        if has_room {
+        if bytes < bytes_max || slot.0.len() <= HOST_NAME_BYTES_MAX {
             task.slot.clone_from(slot);
         }
         if let Some(load) = load {
-            task.load.get_or_insert_default().record(load, now, has_room);
+            let keep = Keep { windows: bytes < bytes_max / 4 * 3, recent: bytes < bytes_max };
+            task.load.get_or_insert_default().record(load, now, keep);
         }
         self.bytes += task.heap_bytes();
-        has_room
+        true
     }
 
     pub fn record_worker(
@@ -163,17 +172,15 @@ impl Load {
         self.open_trees.is_some()
     }
 
-    fn record(&mut self, load: TaskLoad, now: Moment, has_room: bool) {
+    fn record(&mut self, load: TaskLoad, now: Moment, keep: Keep) {
         self.busy.record(MetricValue::Counter(load.busy_micros), 0, now);
         self.blocked.record(MetricValue::Counter(load.blocked_micros), 0, now);
         self.throttled.record(MetricValue::Counter(load.throttled_micros), 0, now);
         (self.queue_fill, self.control_queue_fill) = (load.queue_fill.0, load.control_queue_fill.0);
         (self.queued_tuples, self.open_trees) = (load.queued_tuples, load.open_trees);
-        if has_room {
-            self.execute.record(load.execute_nanos, now.age_ms);
-            self.process.record(load.process_nanos, now.age_ms);
-            self.wait.record(load.wait_nanos, now.age_ms);
-        }
+        self.execute.record(load.execute_nanos, now.age_ms, keep);
+        self.process.record(load.process_nanos, now.age_ms, keep);
+        self.wait.record(load.wait_nanos, now.age_ms, keep);
     }
 }
 
@@ -191,20 +198,23 @@ impl Timed {
         self.windows[index].shown(period(index, age_ms))
     }
 
-    fn record(&mut self, spread: Option<Distribution>, age_ms: i64) {
-        let Some(added) = spread.as_ref().map(Latencies::from) else { return };
+    fn record(&mut self, spread: Option<Distribution>, age_ms: i64, keep: Keep) {
+        let added = spread.as_ref().map(Latencies::from).unwrap_or_default();
         self.total_count += added.count();
         self.total_nanos += added.sum();
-        self.recent.open(age_ms / RECENT_MS).add(&added);
+        let add = |window: &mut Window<Latencies>, period, keep| match keep {
+            true => window.open(period).add(&added),
+            false => *window = Window::default(),
+        };
+        add(&mut self.recent, age_ms / RECENT_MS, keep.recent);
         for (index, window) in self.windows.iter_mut().enumerate() {
-            window.open(period(index, age_ms)).add(&added);
+            add(window, period(index, age_ms), keep.windows);
         }
     }
 }
 
 impl ProcessState {
     fn record(&mut self, process: ProcessLoad, age_ms: i64) {
-        const HOST_NAME_CHARS_MAX: usize = 253;
         let now = Moment { incarnation: process.incarnation, uptime_ms: process.uptime_ms, age_ms };
         let count = |series: &mut Series, total| series.record(MetricValue::Counter(total), 0, now);
         count(&mut self.cpu_ms, process.cpu_ms);
@@ -215,7 +225,7 @@ impl ProcessState {
             count(&mut self.full_collections, jvm.full_gc_count);
             count(&mut self.gc_ms, jvm.gc_ms);
         }
-        self.address = process.address.chars().take(HOST_NAME_CHARS_MAX).collect();
+        self.address = process.address.chars().take(HOST_NAME_BYTES_MAX).collect();
         (self.resident_bytes, self.jvm) = (process.resident_bytes, process.jvm);
     }
 }

@@ -37,6 +37,8 @@ use self::uploaded::{MINUTES_MAX, Uploaded, history_share};
 
 const TOPOLOGY_BYTES_MAX: usize = 128 << 20;
 const CLUSTER_BYTES_MAX: usize = 512 << 20;
+/// Reports that race for the lock are less out of order than this.
+const CLOCK_STEP_MS: i64 = 2000;
 const NETTY_PAGE_ROWS: usize = 200;
 /// Stock's daemons upload their own metrics under these topology ids.
 const DAEMON_IDS: [&str; 3] = ["__NIMBUS__", "__CLUSTER__", "__SUPERVISOR__"];
@@ -78,6 +80,9 @@ impl Metrics {
         self.change(id, |topology, room| {
             let reported = topology.reported.get_or_insert_with(|| Reported::new(now_ms));
             let last_ms = std::mem::replace(&mut topology.last_report_ms, now_ms);
+            if last_ms - now_ms > CLOCK_STEP_MS {
+                reported.set_clock_back(last_ms - now_ms);
+            }
             if reported.minute(now_ms) > reported.minute(last_ms) {
                 reported.forget_silent(now_ms);
                 // The first minute is shown again during the second, once it is complete.

@@ -33,13 +33,12 @@ const FIGURES: [Metric<Figures>; 10] = [
     ("open_trees", "Trees that are neither acked nor failed.", |it| Some(it.open_trees? as f64)),
 ];
 
+/// In the order of `Figures::latency_totals`.
 const LATENCIES: [Metric<Figures, Latency>; 4] = [
-    ("complete_latency_seconds", "From a spout's emit to its tree's ack.", |it| {
-        it.complete_latency
-    }),
+    ("complete_latency_seconds", "From a tree's first flush to its ack.", |it| it.complete_latency),
     ("execute_latency_seconds", "One call of a bolt's execute.", |it| it.execute_latency),
     ("process_latency_seconds", "From execute to the bolt's ack or fail.", |it| it.process_latency),
-    ("queue_latency_seconds", "From the source task to the bolt.", |it| it.queue_latency),
+    ("queue_latency_seconds", "The wait in a bolt's queue.", |it| it.queue_latency),
 ];
 
 const PROCESS: [Metric<Process>; 9] = [
@@ -148,8 +147,9 @@ fn write_topologies(out: &mut Exposition, topologies: &[Topology]) {
         write(out, &components, (name, help, read));
         write(out, &tasks, (&format!("task_{name}"), help, read));
     }
-    for (name, help, read) in LATENCIES {
-        let spreads = components.iter().filter_map(|(labels, it)| Some((labels, read(it)?)));
+    for (index, (name, help, read)) in LATENCIES.into_iter().enumerate() {
+        let spreads =
+            components.iter().map(|(labels, it)| (labels, read(it), it.latency_totals[index]));
         out.summaries((name, help, 1e-3), spreads);
     }
     write(out, &outputs, ("stream_emitted_total", "Tuples sent on a stream.", |it| total(*it)));
@@ -183,7 +183,8 @@ fn write_user_metrics(out: &mut Exposition, topologies: &[Topology]) {
     }
     write(out, &counts, ("user_events_total", "Users' counters and meters.", |it| total(*it)));
     write(out, &readings, ("user_value", "Users' gauges.", |reading| Some(*reading)));
-    let spreads = spreads.iter().map(|(labels, spread)| (labels, *spread));
+    let spreads =
+        spreads.iter().map(|(labels, it)| (labels, Some(*it), (it.total_count, it.total_sum)));
     out.summaries(("user_samples", "Users' histograms.", 1.0), spreads);
 }
 

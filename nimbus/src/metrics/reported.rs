@@ -50,6 +50,11 @@ impl Reported {
         period(0, self.age_ms(now_ms))
     }
 
+    /// Keeps the topology's age from falling.
+    pub fn set_clock_back(&mut self, by_ms: i64) {
+        self.began_ms -= by_ms;
+    }
+
     pub fn series_of(&self, task: i32) -> impl Iterator<Item = (&Key, &Series)> {
         self.series.range(Key::all_of(task))
     }

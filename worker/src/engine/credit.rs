@@ -154,6 +154,11 @@ impl Charge {
         &self.creditor
     }
 
+    /// How long its batch has been in this worker.
+    pub fn age(&self, now: Instant) -> Duration {
+        now - self.since
+    }
+
     pub fn amount(&self) -> usize {
         self.amount
     }

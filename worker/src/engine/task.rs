@@ -355,15 +355,11 @@ impl Task {
             match decision {
                 Decision::Do(event, charge) => {
                     drop(mail);
-                    drop(charge);
-                    match &event {
-                        Event::Replan(plan) => *self.plan.lock() = plan.clone(),
-                        Event::Tuples(batch) => {
-                            let waited_ms = now_ms().saturating_sub(batch.sent_ms).max(0);
-                            let waited = Duration::from_millis(waited_ms as u64);
-                            self.metrics.timing().batch_taken(waited, batch.count, now);
-                        }
-                        _ => {}
+                    if let (Event::Tuples(batch), Some(charge)) = (&event, charge) {
+                        self.metrics.timing().batch_taken(charge.age(now), batch.count, now);
+                    }
+                    if let Event::Replan(plan) = &event {
+                        *self.plan.lock() = plan.clone();
                     }
                     return Some(event);
                 }

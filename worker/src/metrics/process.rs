@@ -9,6 +9,8 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 static SENT_BYTES: AtomicI64 = AtomicI64::new(0);
 static RECEIVED_BYTES: AtomicI64 = AtomicI64::new(0);
+/// The workers of a `LocalCluster` share one process, and each reports an equal part of it.
+static WORKERS: AtomicI64 = AtomicI64::new(0);
 
 /// Counts a frame to another worker.
 pub(crate) fn note_sent(bytes: usize) {
@@ -25,14 +27,18 @@ pub(super) struct ProcessMeter {
     address: String,
     incarnation: i64,
     started: Instant,
-    cpu_ms_at_start: u64,
+    /// CPU time, bytes sent and bytes received: of the process at the last reading, and our part.
+    seen: [i64; 3],
+    own: [i64; 3],
 }
 
 impl ProcessMeter {
     pub fn new(host: &str) -> Self {
+        WORKERS.fetch_add(1, Relaxed);
         let mut system = System::new().ok();
         Self {
-            cpu_ms_at_start: cpu_ms_and_resident_bytes(&mut system).0,
+            seen: usage(&mut system).0,
+            own: [0; 3],
             started: Instant::now(),
             system,
             address: address::resolve(host).map_or_else(|_| host.to_owned(), |ip| ip.to_string()),
@@ -41,15 +47,20 @@ impl ProcessMeter {
     }
 
     pub fn read(&mut self) -> ProcessLoad {
-        let (cpu_ms, resident_bytes) = cpu_ms_and_resident_bytes(&mut self.system);
+        let ((totals, resident_bytes), workers) = (usage(&mut self.system), WORKERS.load(Relaxed));
+        for ((own, seen), total) in self.own.iter_mut().zip(&mut self.seen).zip(totals) {
+            let part = (total - *seen).max(0) / workers;
+            (*own, *seen) = (*own + part, *seen + part * workers);
+        }
+        let [cpu_ms, sent_bytes, received_bytes] = self.own;
         ProcessLoad {
             address: self.address.clone(),
             incarnation: self.incarnation,
             uptime_ms: self.started.elapsed().as_millis() as i64,
-            cpu_ms: cpu_ms.saturating_sub(self.cpu_ms_at_start) as i64,
-            resident_bytes: resident_bytes as i64,
-            sent_bytes: SENT_BYTES.load(Relaxed),
-            received_bytes: RECEIVED_BYTES.load(Relaxed),
+            cpu_ms,
+            resident_bytes: resident_bytes / workers,
+            sent_bytes,
+            received_bytes,
             #[cfg(feature = "java")]
             jvm: crate::java::jvm_load(),
             #[cfg(not(feature = "java"))]
@@ -58,10 +69,20 @@ impl ProcessMeter {
     }
 }
 
-fn cpu_ms_and_resident_bytes(system: &mut Option<System>) -> (u64, u64) {
-    let Some(system) = system else { return (0, 0) };
+impl Drop for ProcessMeter {
+    fn drop(&mut self) {
+        WORKERS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The process's totals, and its resident bytes.
+fn usage(system: &mut Option<System>) -> ([i64; 3], i64) {
     let own = Pid::from_u32(std::process::id());
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
-    system.process(own).map_or((0, 0), |it| (it.accumulated_cpu_time(), it.memory()))
+    let process = system.as_mut().and_then(|system| {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
+        system.process(own)
+    });
+    let (cpu_ms, resident) = process.map_or((0, 0), |it| (it.accumulated_cpu_time(), it.memory()));
+    ([cpu_ms as i64, SENT_BYTES.load(Relaxed), RECEIVED_BYTES.load(Relaxed)], resident as i64)
 }

@@ -49,13 +49,16 @@ impl Default for Timing {
     }
 }
 
+// Nothing here is inlined, so that tuple loops stay small and a profile shows what metrics cost.
 impl Timing {
     /// Call at the start of each batch.
+    #[inline(never)]
     pub fn draw(&self) -> Draw {
         self.0.lock().draw()
     }
 
     /// Ends a sample with what is known of it so far, and draws the next.
+    #[inline(never)]
     pub fn sampled(
         &self,
         execute: Option<Duration>,
@@ -66,17 +69,20 @@ impl Timing {
     }
 
     /// For a sample that is acked or failed after its call.
+    #[inline(never)]
     pub fn processed(&self, time: Duration, weight: u32) {
         self.0.lock().process.record(nanos(time), weight);
     }
 
     /// For calls that can only be timed together.
+    #[inline(never)]
     pub fn executed_together(&self, time: Duration, calls: u32) {
         if let Some(each) = time.checked_div(calls) {
             self.0.lock().execute.record(nanos(each), calls);
         }
     }
 
+    #[inline(never)]
     pub(crate) fn batch_taken(&self, waited: Duration, tuples: u32, now: Instant) {
         let mut state = self.0.lock();
         state.wait.record(nanos(waited), tuples);

@@ -82,7 +82,6 @@ final class RegisteredMetrics {
         Map<Integer, Map<String, IMetric>> byTask = table.getOrDefault(period, Collections.emptyMap());
         new HashMap<>(byTask.getOrDefault(task.taskId, Collections.emptyMap())).forEach((name, metric) -> {
             Object value = read(name, metric);
-            numbers.put(name, numbersIn(name, value));
             if (value != null) {
                 points.add(new DataPoint(name, value));
             }
@@ -98,8 +97,11 @@ final class RegisteredMetrics {
 
     private Object read(String name, IMetric metric) {
         try {
-            return metric.getValueAndReset();
-        } catch (RuntimeException error) {
+            Object value = metric.getValueAndReset();
+            numbers.put(name, numbersIn(name, value));
+            return value;
+        } catch (Exception | LinkageError | AssertionError error) {
+            numbers.remove(name);
             Native.report(task.handle, Native.WARNING, "the metric " + name + " gave no value: " + Faults.describe(error));
             return null;
         }
