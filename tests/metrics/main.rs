@@ -1,9 +1,15 @@
-//! A finite Java topology's counts and user metrics, as the released client reads them.
+//! A finite Java topology's metrics, as the released client, Prometheus, the UI's API and a
+//! registered consumer get them.
+
+mod slow_bolt;
+mod web;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use jstorm_testkit::{Cluster, Signal, signal, topology_jar, wait_for, wait_until};
+use jstorm_testkit::{Cluster, Signal, files_under, signal, topology_jar, wait_for, wait_until};
+
+use self::web::Web;
 
 type Figures = BTreeMap<String, f64>;
 
@@ -53,21 +59,84 @@ fn assert_counts(figures: &Figures) {
     }
 }
 
+/// Each component's tuples emitted, received, acked and failed.
+const TOTALS: [(&str, [i64; 4]); 3] = [
+    ("numbers", [10_000, 0, 9000, 1000]),
+    ("judge", [10_000, 10_000, 9000, 1000]),
+    ("audit", [0, 10_000, 10_000, 0]),
+];
+
+fn assert_same_counts_over_http(web: &Web) {
+    let (scrape, topology) = (web.scrape(), web.topology("metered"));
+    for (component, totals) in TOTALS {
+        let labels = format!(r#"topology="metered",component="{component}""#);
+        for (name, total) in ["emitted", "received", "acked", "failed"].into_iter().zip(totals) {
+            assert_eq!(web::figures(&topology, component)[name], total, "{component} {name}");
+            assert_eq!(scrape.values(&format!("{name}_total"), &labels), [total as f64], "{name}");
+            let of_tasks = scrape.values(&format!("task_{name}_total"), &labels);
+            assert_eq!(of_tasks.iter().sum::<f64>(), total as f64, "{component} {name}");
+        }
+    }
+    assert_eq!([&topology["figures"]["acked"], &topology["figures"]["failed"]], [9000, 1000]);
+    assert_eq!(scrape.values("stream_received_total", r#""judge",stream="odd""#), [10_000.0]);
+    assert_eq!(scrape.values("user_events_total", r#"name="sum""#), [49_995_000.0]);
+    scrape.assert_valid();
+}
+
+fn assert_stocks_other_rows(figures: &Figures) {
+    let mean_micros = |name: &str| matching(figures, name)[0];
+    assert!(mean_micros("CH@audit@0@@sys@ExecutorTime") > 50.0, "a fifth take 1,000 or more");
+    for name in [
+        "numbers@0@@sys@ProcessLatency",
+        "judge@0@@sys@ProcessLatency",
+        "numbers@0@@sys@ExecutorTime",
+    ] {
+        assert!(mean_micros(&format!("CH@{name}")) > 0.0, "{name}");
+    }
+    assert_eq!(matching(figures, "TH@audit@*@@sys@TupleLifeCycle").len(), 2);
+    assert_eq!(matching(figures, "TG@numbers@*@@sys@PendingNum"), [0.0]);
+    assert_eq!(matching(figures, "TG@judge@*@@sys@ExecutorQueue"), [0.0, 0.0]);
+    for (kind, name) in [("G", "MemoryUsed"), ("G", "HeapMemory"), ("M", "NettyCliSendSpeed")] {
+        let of_workers = figures.iter().filter(|(row, _)| {
+            row.starts_with(&format!("W{kind}@127.")) && row.ends_with(&format!("@sys@{name}"))
+        });
+        let of_workers: Vec<_> = of_workers.map(|(_, &figure)| figure).collect();
+        assert!(of_workers.len() == 2 && of_workers.iter().all(|&it| it > 0.0), "{name}");
+        assert!(figures[&format!("P{kind}@@0@sys@{name}")] > 0.0, "{name}");
+    }
+}
+
+/// The sum of the values that the consumers got for a component's data point.
+fn consumed(folder: &Path, point: &str) -> i64 {
+    let texts = files_under(folder).into_iter().map(|file| std::fs::read_to_string(file).unwrap());
+    let text: String = texts.collect();
+    text.lines().filter_map(|line| line.strip_prefix(point)?.trim().parse::<i64>().ok()).sum()
+}
+
 #[test]
-fn the_released_client_reads_exact_counts_and_user_metrics() {
+fn every_reader_gets_exact_counts_and_user_metrics() {
     let cluster = Cluster::builder().conf("metered.unruly", true).start();
     let jar = topology_jar("tests/metrics/java");
-    cluster.submit(&jar, "metered.Metered", &["metered", "2"]).ok();
+    let (points, nimbus) = (cluster.sandbox().dir("points"), &cluster.nimbuses[0]);
+    let web = Web(format!("{}:{}", nimbus.host, nimbus.port("nimbus.deamon.logview.port")));
+    cluster.submit(&jar, "metered.Metered", &["metered", "2", points.to_str().unwrap()]).ok();
     cluster.java(&jar, "metered.Upload", &[]).ok();
 
     let settled = |figures: &Figures| {
         let reached = |(pattern, expected): &(&str, &[f64])| {
             matching(figures, pattern).iter().sum::<f64>() >= expected.iter().sum()
         };
-        COUNTS.iter().all(reached) && matching(figures, "TG@numbers@*@@udf@position") == [10_000.0]
+        COUNTS.iter().all(reached)
+            && matching(figures, "TG@numbers@*@@udf@position") == [10_000.0]
+            && matching(figures, "TG@judge@*@@registered@answer") == [42.0, 42.0]
+            && matching(figures, "TG@numbers@*@@sys@PendingNum") == [0.0]
     };
     let figures = wait_for("the run to be reported", || Some(read(&cluster, &jar)).filter(settled));
     assert_counts(&figures);
+    assert_same_counts_over_http(&web);
+    assert_stocks_other_rows(&figures);
+    let quoted = r#"name="a \"quoted\" \\ name\n""#;
+    assert_eq!(web.scrape().values("user_events_total", quoted), [2.0]);
     for rate in
         ["CM@judge@0@@udf@pace", "CM@numbers@0@@sys@SendTps", "SM@audit@*@odd@sys@judge.RecvTps"]
     {
@@ -93,4 +162,15 @@ fn the_released_client_reads_exact_counts_and_user_metrics() {
     assert_counts(&wait_for("the old and new workers to report", || {
         Some(read(&cluster, &jar)).filter(restarted)
     }));
+    assert_same_counts_over_http(&web);
+    wait_until("both consumers to clean up", || consumed(&points, "worker cleanups") == 2);
+    for (point, total) in [
+        ("judge judged", 10_000),
+        ("judge __execute-count/numbers:default", 10_000),
+        ("judge __emit-count/odd", 10_000),
+        ("numbers __ack-count/default", 9000),
+        ("numbers __fail-count/default", 1000),
+    ] {
+        assert_eq!(consumed(&points, point), total, "{point}");
+    }
 }

@@ -2,6 +2,7 @@ package metered;
 
 import backtype.storm.Config;
 import backtype.storm.StormSubmitter;
+import backtype.storm.metric.api.CountMetric;
 import backtype.storm.spout.SpoutOutputCollector;
 import backtype.storm.task.OutputCollector;
 import backtype.storm.task.TopologyContext;
@@ -20,7 +21,7 @@ import com.alibaba.jstorm.metric.MetricClient;
 import com.alibaba.jstorm.metric.MetricType;
 import java.util.Map;
 
-/** A finite run whose every count is known: NAME WORKERS. */
+/** A finite run whose every count is known: NAME WORKERS [FOLDER FOR A CONSUMER]. */
 @SuppressWarnings("rawtypes")
 public final class Metered {
     static final int NUMBERS = 10_000;
@@ -34,6 +35,10 @@ public final class Metered {
         conf.setNumWorkers(Integer.parseInt(args[1]));
         conf.setMaxSpoutPending(500);
         conf.setMessageTimeoutSecs(3600);
+        if (args.length > 2) {
+            conf.registerMetricsConsumer(Ledger.class, args[2], 1);
+            conf.put(Config.TOPOLOGY_BUILTIN_METRICS_BUCKET_SIZE_SECS, 1);
+        }
         StormSubmitter.submitTopology(args[0], conf, builder.createTopology());
     }
 
@@ -72,6 +77,7 @@ public final class Metered {
         private transient AsmCounter cleanups;
         private transient AsmMeter pace;
         private transient AsmHistogram size;
+        private transient CountMetric judged;
 
         @Override
         public void prepare(Map conf, TopologyContext context, OutputCollector collector) {
@@ -81,6 +87,9 @@ public final class Metered {
             cleanups = metrics.registerCounter("cleanups", "life");
             pace = metrics.registerMeter("pace");
             size = metrics.registerHistogram("size");
+            judged = context.registerMetric("judged", new CountMetric(), 1);
+            context.registerMetric("answer", () -> 42, 1);
+            metrics.registerCounter("a \"quoted\" \\ name\n").inc();
             metrics.registerCounter("withdrawn").inc();
             metrics.unregister("withdrawn", MetricType.COUNTER);
         }
@@ -90,6 +99,7 @@ public final class Metered {
             int number = input.getInteger(0);
             sum.update(number);
             pace.mark();
+            judged.incr();
             size.update(42);
             if (number % 2 == 1) {
                 collector.emit("odd", input, new Values(number));
@@ -112,7 +122,7 @@ public final class Metered {
         }
     }
 
-    /** With "metered.unruly" set, its gauges throw or never return and it invents names. */
+    /** Takes a millisecond for each fifth tuple. With "metered.unruly" set, its gauges throw or never return and it invents names. */
     static final class Audit extends BaseRichBolt {
         private static final long serialVersionUID = 1;
         private transient OutputCollector collector;
@@ -143,6 +153,9 @@ public final class Metered {
 
         @Override
         public void execute(Tuple input) {
+            if (input.getInteger(0) % 10 == 1) {
+                Utils.sleep(1);
+            }
             collector.ack(input);
         }
 
