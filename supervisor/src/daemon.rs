@@ -79,7 +79,10 @@ impl Supervisor {
     ) -> Result<Supervisor> {
         let local = LocalDir::from_conf(&conf)?;
         let pid_file = PidFile::acquire(local.supervisor_pids())?;
-        files::remove(&local.supervisor_tmp())?;
+        // The folder stays, since a full disk may have no room to make it again.
+        for name in files::names(&local.supervisor_tmp())? {
+            files::remove(&local.supervisor_tmp().join(name))?;
+        }
         for directory in [local.supervisor_tmp(), local.topologies(), local.workers()] {
             files::create_dir(&directory)?;
         }
