@@ -53,6 +53,6 @@ fn a_dry_run_masks_the_secrets_in_a_command() {
     let text = format!("name: t\nspouts:\n  - id: s\n    command: {command}\n    fields: [a]\n");
     let file = sandbox.write("job/t.yaml", text);
     let shown = run(sandbox.command(sandbox.binary()).args(["submit", "--dry-run", &file])).ok();
-    let expected = "runs feed --token ****** --api-key=****** redis://u:******@h --top 5\n";
+    let expected = r#"["******","--api-key=******","redis://u:******@h","--top","5"]"#;
     assert!(shown.contains(expected) && !shown.contains(SECRET), "{shown}");
 }

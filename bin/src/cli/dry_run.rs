@@ -4,7 +4,6 @@ use anyhow::Result;
 use jstorm_common::conf::{Conf, mask_component};
 use jstorm_common::submit::Submission;
 use jstorm_thrift::types::{ComponentObject, Grouping};
-use jstorm_worker::multilang::ARGUMENTS_KEY;
 
 use super::terminal;
 
@@ -20,10 +19,8 @@ pub fn print(submission: &Submission) -> Result<()> {
         let mut object = object.clone();
         mask_component(&mut object, &mut own);
         if let ComponentObject::Shell(shell) = object {
-            let words = shell.execution_command.into_iter().chain(shell.script);
-            let words = Vec::from_iter(words.chain(own.strings(ARGUMENTS_KEY)?));
+            let words = Vec::from_iter(shell.execution_command.into_iter().chain(shell.script));
             lines.push(format!("  runs {}", words.join(" ")));
-            own.remove(ARGUMENTS_KEY);
         }
         for (input, grouping) in &common.inputs {
             let (stream, source) = (&input.stream_id, &input.component_id);
