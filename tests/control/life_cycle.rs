@@ -50,10 +50,7 @@ fn failed_submits_leave_nothing(rig: &Rig) {
         "stream default of words",
     );
     let huge = two_steps(40_000);
-    assert_refused(
-        rig.run(submit(&mut rig.leader(), "t", "{}", &huge)),
-        "do not fit in a ZooKeeper node",
-    );
+    assert_refused(rig.run(submit(&mut rig.leader(), "t", "{}", &huge)), "over the limit of 30000");
 
     // This one fails only after its first library is stored.
     let lib = rig.cluster.sandbox().write("lib.jar", "lib");
