@@ -1,9 +1,9 @@
 //! Submits the audited topology, and judges the journals that its tasks write.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -36,12 +36,17 @@ pub struct Flow {
     lives: BTreeMap<String, Life>,
     /// For each partition and record, when it was first acked.
     acked_ms: [BTreeMap<u64, u64>; PARTITIONS],
+    /// Every partition has had this many records acked, without a gap.
+    complete: u64,
+    /// The leaves of trees that were acked, until they are found in a sink's journal.
+    owed: Vec<String>,
+    processed: HashSet<String>,
+    bytes_read: HashMap<PathBuf, u64>,
 }
 
 /// One source task, from `open` to its end.
 #[derive(Default)]
 struct Life {
-    bytes_read: u64,
     /// The record of each attempt, and whether it was acked, once that is known.
     attempts: Vec<(u64, Option<bool>)>,
     closed: bool,
@@ -56,6 +61,10 @@ impl Flow {
             epoch_ms: now_ms(),
             lives: BTreeMap::new(),
             acked_ms: Default::default(),
+            complete: 0,
+            owed: Vec::new(),
+            processed: HashSet::new(),
+            bytes_read: HashMap::new(),
         }
     }
 
@@ -110,7 +119,7 @@ impl Flow {
         let what = format!("{} to have its first {due} records acked", self.name);
         wait_for_up_to(CATCH_UP_DEADLINE, &what, || {
             self.read();
-            self.acked_ms.iter().all(|acked| acked.range(..due).count() as u64 == due).then_some(())
+            (self.complete >= due).then_some(())
         });
     }
 
@@ -129,15 +138,12 @@ impl Flow {
                 (settled || life.closed || !can_act(part_of(&name, 2) as u32)).then_some(())
             });
         }
-        let texts =
-            Vec::from_iter(self.files("sink-").iter().map(|it| fs::read_to_string(it).unwrap()));
-        let leaves: HashSet<_> = texts.iter().flat_map(|text| text.lines()).collect();
-        for (name, life) in &self.lives {
-            for (attempt, _) in life.attempts.iter().enumerate().filter(|it| it.1.1 == Some(true)) {
-                for leaf in [0, 1].map(|branch| format!("{name}/{attempt}/{branch}")) {
-                    assert!(leaves.contains(&*leaf), "{}: acked without {leaf}", self.name);
-                }
-            }
+        for path in self.files("sink-") {
+            let lines = self.new_lines(&path);
+            self.processed.extend(lines.lines().map(String::from));
+        }
+        for leaf in self.owed.drain(..) {
+            assert!(self.processed.remove(&leaf), "{}: acked without {leaf}", self.name);
         }
     }
 
@@ -178,36 +184,47 @@ impl Flow {
 
     fn read(&mut self) {
         for path in self.files("source-") {
-            let name = path.file_name().unwrap().to_str().unwrap();
+            let (name, lines) =
+                (path.file_name().unwrap().to_str().unwrap(), self.new_lines(&path));
             let life = self.lives.entry(name.to_owned()).or_default();
-            let (mut file, mut text) = (File::open(&path).unwrap(), String::new());
-            file.seek(SeekFrom::Start(life.bytes_read)).unwrap();
-            file.read_to_string(&mut text).unwrap();
-            for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
-                life.bytes_read += line.len() as u64;
-                if let Some((record, ms)) = life.take(line, &path.display()) {
-                    let first = self.acked_ms[part_of(name, 1)].entry(record).or_insert(ms);
-                    *first = ms.min(*first);
-                }
+            for line in lines.lines() {
+                let Some((attempt, ms)) = life.take(line, &path) else { continue };
+                let first =
+                    self.acked_ms[part_of(name, 1)].entry(life.attempts[attempt].0).or_insert(ms);
+                *first = ms.min(*first);
+                self.owed.extend([0, 1].map(|branch| format!("{name}/{attempt}/{branch}")));
             }
         }
+        while self.acked_ms.iter().all(|acked| acked.contains_key(&self.complete)) {
+            self.complete += 1;
+        }
+    }
+
+    /// The whole lines that a journal has gained.
+    fn new_lines(&mut self, path: &Path) -> String {
+        let start = self.bytes_read.entry(path.to_owned()).or_default();
+        let (mut file, mut text) = (File::open(path).unwrap(), String::new());
+        file.seek(SeekFrom::Start(*start)).unwrap();
+        file.read_to_string(&mut text).unwrap();
+        text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+        *start += text.len() as u64;
+        text
     }
 }
 
 impl Life {
-    /// Returns the record and the time of an ack.
-    fn take(&mut self, line: &str, file: &dyn std::fmt::Display) -> Option<(u64, u64)> {
-        let words: Vec<_> = line.split_whitespace().collect();
+    /// Returns the attempt and the time of an ack.
+    fn take(&mut self, line: &str, file: &Path) -> Option<(usize, u64)> {
+        let words: Vec<_> = line.split(' ').collect();
         let (attempt, detail): (usize, u64) =
             (words[1].parse().unwrap(), words[2].parse().unwrap());
         match words[0] {
             "E" => self.attempts.push((detail, None)),
             "C" => self.closed = true,
             event => {
-                let (record, outcome) = &mut self.attempts[attempt];
-                let earlier = outcome.replace(event == "A");
-                assert_eq!(earlier, None, "{file}: a second outcome for id {attempt}");
-                return (event == "A").then_some((*record, detail));
+                let earlier = self.attempts[attempt].1.replace(event == "A");
+                assert_eq!(earlier, None, "{}: a second outcome for id {attempt}", file.display());
+                return (event == "A").then_some((attempt, detail));
             }
         }
         None

@@ -86,7 +86,8 @@ pub fn truncated(rig: &mut Rig) {
     assert_eq!(supervisor_ids(&rig.cluster), ids);
 
     // The damaged nimbus starts first and leads, and has only the other's copies to mend itself.
-    let files = [("nimbus/", ""), ("meta_", "data"), ("data_", "sequence"), ("data_", "data")];
+    let files =
+        [("nimbus/timeline", ""), ("meta_", "data"), ("data_", "sequence"), ("data_", "data")];
     for (folder, name) in files {
         rig.cluster.nimbuses.iter_mut().for_each(|node| node.stop(Signal::SIGTERM));
         let files = files_with(&rig.cluster.nimbuses[0].local_dir(), folder);
@@ -101,7 +102,7 @@ pub fn truncated(rig: &mut Rig) {
     rig.wait_until_whole();
 }
 
-pub fn stale_pids_and_a_lost_id() {
+pub fn stale_pids_and_lost_identities() {
     let mut cluster = Cluster::builder().start();
     let mut sleep = cluster.sandbox().command("sleep");
     let mut bystander = Daemon::start(sleep.arg("3600"), &cluster.sandbox().path().join("sleep"));
@@ -123,6 +124,12 @@ pub fn stale_pids_and_a_lost_id() {
     wait_until("the worker's folder to go", || !worker.exists());
     wait_until("nimbus to serve", || cluster.jstorm(&["list"]).status.success());
     assert!(!bystander.has_exited());
+
+    cluster.nimbuses[0].stop(Signal::SIGTERM);
+    fs::write(nimbus.join("nimbus/http.token"), "").unwrap();
+    let daemon = cluster.nimbuses[0].spawn();
+    assert!(!daemon.wait().success());
+    assert!(daemon.output().contains("http.token must hold"), "{}", daemon.output());
 
     // With no worker left to tell its id, a supervisor does not quietly take another.
     cluster.supervisors[0].stop(Signal::SIGTERM);

@@ -58,6 +58,19 @@ pub fn clock_steps_a_slow_launch_and_new_leaders(task_timeout: Duration) {
     assert_eq!(launches(&rig), before);
 }
 
+/// The standby takes this host for lost unless its workers report at once.
+pub fn both_daemons_of_the_leaders_host_killed(rig: &mut Rig) {
+    undisturbed(rig, "the leader and its supervisor killed", |rig| {
+        let host = rig.leader();
+        rig.cluster.supervisors[host].stop(Signal::SIGKILL);
+        rig.cluster.nimbuses[host].stop(Signal::SIGKILL);
+        wait_until("the standby to lead", || rig.leader() != host);
+        rig.flow_for(Duration::from_secs(12));
+        rig.cluster.start(Role::Nimbus, host);
+        rig.cluster.start(Role::Supervisor, host);
+    });
+}
+
 /// Every core is kept busy by `tasks` bolts, while the audited records flow beside them.
 pub fn saturated(language: Language, tasks: usize, heap_bytes: i64, time: Duration) {
     let cluster = Rig::builder().conf("worker.memory.size", heap_bytes).start();

@@ -53,8 +53,9 @@ fn every_fault_is_repaired_and_nothing_is_lost() {
         ("bad ends", &|| {
             let mut rig = Rig::start();
             deaths::heap_filled(&mut rig);
+            false_deaths::both_daemons_of_the_leaders_host_killed(&mut rig);
             deaths::hung_in_shutdown(rig);
-            disks::stale_pids_and_a_lost_id();
+            disks::stale_pids_and_lost_identities();
         }),
         ("truncated files", &|| {
             let mut rig = Rig::start();

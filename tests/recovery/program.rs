@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use jstorm::{Bolt, Next, Output, Result, Spout, SpoutOutput, TopologyBuilder, Tuple, bolt};
 
 pub const PARTITIONS: usize = 2;
-pub const PERIOD_MS: u64 = 20;
+pub const PERIOD_MS: u64 = 50;
 const COMMIT_EVERY: u64 = 20;
 
 /// The time since boot, which all processes share and no step of the clock moves.

@@ -1,7 +1,7 @@
 //! Preloaded into daemons and their workers, to step their clock and fill their disk without root.
 //!
 //! `JSTORM_TEST_FAULTS` names a file of two native `i64`s: seconds to add to the time of day, and
-//! whether writes below `JSTORM_HOME` find no room. The test changes it while they run.
+//! whether writes to `data/` and `logs/` in `JSTORM_HOME` find no room. The test changes it.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::AsRawFd;
@@ -46,8 +46,12 @@ macro_rules! real {
 }
 
 fn has_no_room(path: impl FnOnce() -> Vec<u8>) -> bool {
-    let is_full = FAULTS[1].load(Ordering::Relaxed) != 0
-        && path().starts_with(env::var_os("JSTORM_HOME").unwrap().as_bytes());
+    let is_on_disk = |path: Vec<u8>| {
+        let home = env::var_os("JSTORM_HOME").unwrap();
+        let below = path.strip_prefix(home.as_bytes()).unwrap_or_default();
+        below.starts_with(b"/data/") || below.starts_with(b"/logs/")
+    };
+    let is_full = FAULTS[1].load(Ordering::Relaxed) != 0 && is_on_disk(path());
     if is_full {
         // SAFETY: it points at this thread's errno.
         unsafe { *__errno_location() = ENOSPC };

@@ -21,7 +21,7 @@ import java.util.TreeSet;
 
 final class Source extends BaseRichSpout {
     private static final long serialVersionUID = 1;
-    private static final long PERIOD_MS = 20;
+    private static final long PERIOD_MS = 50;
     private static final long COMMIT_EVERY = 20;
 
     private final String folder;
