@@ -61,9 +61,8 @@ fn logview_answers_as_stocks_does_and_nimbus_reads_a_stock_supervisor_through_it
     for query in queries {
         let reply = |node: &Node| {
             let reply = get(node, &format!("/logview?{query}"));
-            let text = reply
-                .text()
-                .replace(node.log_dir().canonicalize().unwrap().to_str().unwrap(), "LOGS");
+            let text =
+                reply.text().replace(r"\/", "/").replace(node.log_dir().to_str().unwrap(), "LOGS");
             // Stock takes the folder from its logback file, which ends it in a dot.
             let text = text.replace("LOGS/./", "LOGS/");
             (reply.status, comparable(&text))

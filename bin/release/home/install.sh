@@ -2,6 +2,8 @@
 # Installs jstorm-rs into a folder, which may be the home of a JStorm release. It leaves conf/ and
 # the jars alone, and keeps each of JStorm's scripts as NAME.stock. --undo puts those back.
 set -euo pipefail
+# The daemons may run as another user.
+umask 022
 
 fail() { echo "$0: $*" >&2 && exit 1; }
 undo=false
@@ -36,10 +38,11 @@ for program in "${programs[@]}"; do
     fi
     # A rename, since running daemons and workers hold the old file.
     cp -P --remove-destination "$source/bin/$program" "$target.new"
+    [ -L "$target.new" ] || chmod 755 "$target.new"
     mv -f "$target.new" "$target"
 done
-cp -R "$source/share/." "$home/share"
-exists "$home/conf/storm.yaml" || cp "$source/conf/storm.yaml" "$home/conf"
+cp -R --no-preserve=mode "$source/share/." "$home/share"
+exists "$home/conf/storm.yaml" || install -m 644 "$source/conf/storm.yaml" "$home/conf"
 
 # The daemons run as whoever owns the home, unless that is root.
 user=$(stat -c %U "$home/")

@@ -1,5 +1,6 @@
 //! `nimbus`, `supervisor`, `drpc` and `worker`: each runs in the foreground until a signal.
 
+use std::backtrace::Backtrace;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -35,6 +36,8 @@ pub async fn run(daemon: Daemon, layers: &Layers) -> Result<()> {
     let (name, conf) = (daemon.name(), &layers.conf);
     let log_dir = conf.require("jstorm.log.dir", Conf::path)?;
     logging::to_file(&log_dir.join(format!("{name}.log")), true)?;
+    // Standard error may lead nowhere.
+    std::panic::set_hook(Box::new(|panic| log::error!("{panic}\n{}", Backtrace::force_capture())));
     let source = layers.file.as_ref().map_or("the defaults".into(), |file| file.to_string_lossy());
     log::info!("jstorm {} starts {name} with {source}", super::manual::version());
     layers.document.warnings.iter().for_each(|warning| log::warn!("{warning}"));

@@ -103,7 +103,8 @@ async fn cancelling<T>(token: &CancellationToken, work: impl Future<Output = T>)
 
 /// Keeps the configured ports where they are free, so that other terminals find the cluster.
 fn on_loopback(configured: &Conf, state: &Path) -> Result<Conf> {
-    let mut conf = configured.clone();
+    // The log folder may be a real cluster's, whose topologies this one would take for dead.
+    let mut conf = configured.clone().with("logviewer.cleanup.age.mins", 0);
     let mut taken = Vec::new();
     let mut take = |wanted: u16| -> Result<u16> {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));

@@ -2,19 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
+use futures::StreamExt;
 use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 use jstorm_common::cluster::{ClusterState, topology_name};
 use jstorm_common::conf::Conf;
 use jstorm_http::client::with_query;
 use jstorm_http::logs::api::{self, FilesQuery, PageQuery};
 use jstorm_http::logs::{FileKind, Files, Line, Page};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::terminal::{self, harmless};
 use super::web_api::WebApi;
@@ -24,7 +27,8 @@ const POLL: Duration = Duration::from_millis(500);
 /// How often a follower looks for workers that are new or have moved.
 const LOOK_PERIOD: Duration = Duration::from_secs(3);
 /// Well within what nimbus takes from one address.
-static CALLS: Semaphore = Semaphore::const_new(8);
+static CALLS: Semaphore = Semaphore::const_new(32);
+const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub struct Logs {
@@ -53,16 +57,18 @@ struct Reader<'a> {
     logs: &'a Logs,
     cluster: &'a ClusterState,
     api: WebApi<'a>,
-    /// Each with the end and the generation of its last page.
-    sources: BTreeMap<Source, Option<(u64, u64)>>,
     /// Each is told once.
-    troubles: BTreeSet<String>,
+    troubles: Mutex<BTreeSet<String>>,
 }
+
+/// By id, the host of each supervisor to ask, and the ports that count there if not all do.
+type Places = BTreeMap<String, (String, Option<BTreeSet<u16>>)>;
 
 pub async fn run(logs: &Logs, conf: &Conf) -> Result<()> {
     let outcome = session::with_cluster(conf, async |cluster| {
-        let (sources, troubles) = Default::default();
-        Reader { logs, cluster, api: WebApi::new(cluster, conf), sources, troubles }.run().await
+        let reader =
+            Reader { logs, cluster, api: WebApi::new(cluster, conf), troubles: Mutex::default() };
+        if logs.follow { reader.follow_all().await } else { reader.print_tails().await }
     });
     match outcome.await {
         Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => Ok(()),
@@ -74,104 +80,136 @@ fn is_closed_pipe(error: &io::Error) -> bool {
     error.kind() == ErrorKind::BrokenPipe
 }
 
+impl Source {
+    fn print(&self, page: &Page) -> io::Result<()> {
+        let stream = if self.kind == FileKind::Output { " out" } else { "" };
+        let line =
+            |Line { text, .. }: &Line| harmless(&format!("{}{stream} | {text}\n", self.worker));
+        io::stdout().write_all(page.lines.iter().map(line).collect::<String>().as_bytes())
+    }
+}
+
 impl Reader<'_> {
-    async fn run(&mut self) -> Result<()> {
-        let is_running = self.look().await?;
-        if self.sources.is_empty() && self.troubles.is_empty() && !(is_running && self.logs.follow)
-        {
-            let place = self.logs.worker.as_deref().unwrap_or("any supervisor");
-            bail!(
-                "there are no logs of {} on {place}; `jstorm list` shows what runs",
-                self.logs.name
-            );
+    async fn print_tails(&self) -> Result<()> {
+        let mut places = self.assigned_places().await?;
+        if places.is_empty() {
+            places = self.all_places().await?;
         }
-        self.print_news().await?;
-        if !self.logs.follow {
-            ensure!(self.troubles.is_empty(), Exit(1));
-            return Ok(());
-        }
-        let mut looked = Instant::now();
-        loop {
-            if !self.print_news().await? {
-                sleep(POLL).await;
+        let sources = self.sources(places).await;
+        ensure!(!sources.is_empty() || !self.troubles.lock().is_empty(), self.no_logs());
+        let tails = join_all(sources.iter().map(|source| self.tail(source))).await;
+        for (source, tail) in sources.iter().zip(tails) {
+            match tail {
+                Ok(tail) => source.print(&tail)?,
+                Err(error) => self.tell(&error),
             }
-            if looked.elapsed() >= LOOK_PERIOD {
-                looked = Instant::now();
-                if let Err(error) = self.look().await {
-                    self.tell(&error);
+        }
+        ensure!(self.troubles.lock().is_empty(), Exit(1));
+        Ok(())
+    }
+
+    /// Each file is followed at its own pace, so that a silent host holds up no other.
+    async fn follow_all(&self) -> Result<()> {
+        let mut known = BTreeSet::new();
+        if self.assigned_places().await?.is_empty() {
+            known = self.sources(self.all_places().await?).await;
+            ensure!(!known.is_empty(), self.no_logs());
+        }
+        let mut following: FuturesUnordered<_> =
+            known.iter().map(|it| self.follow(it.clone())).collect();
+        let (mut listings, mut being_listed) = (FuturesUnordered::new(), BTreeSet::new());
+        let mut looks = FuturesUnordered::from_iter([self.look_after(Duration::ZERO)]);
+        loop {
+            tokio::select! {
+                Some(error) = following.next() => return Err(error.into()),
+                Some(places) = looks.next() => {
+                    looks.push(self.look_after(LOOK_PERIOD));
+                    for place in places.into_iter().filter(|(id, _)| being_listed.insert(id.clone())) {
+                        listings.push(async { (place.0.clone(), self.sources([place].into()).await) });
+                    }
+                }
+                Some((id, sources)) = listings.next() => {
+                    being_listed.remove(&id);
+                    let new = sources.into_iter().filter(|source| known.insert(source.clone()));
+                    following.extend(new.map(|source| self.follow(source)));
                 }
             }
         }
     }
 
-    /// Adds the files of the topology's workers or, if it does not run, whatever it has left.
-    /// Tells whether it runs.
-    async fn look(&mut self) -> Result<bool> {
-        let name = &self.logs.name;
-        let (mut hosts, mut slots) = (BTreeMap::new(), BTreeSet::new());
-        let ids = self.cluster.assignment_ids().await?;
-        for id in ids.iter().filter(|id| topology_name(id) == name) {
+    async fn look_after(&self, pause: Duration) -> Places {
+        sleep(pause).await;
+        self.assigned_places().await.inspect_err(|error| self.tell(error)).unwrap_or_default()
+    }
+
+    /// Ends only when printing fails.
+    async fn follow(&self, source: Source) -> io::Error {
+        let mut next = None;
+        loop {
+            let page = match next {
+                Some((from, generation)) => {
+                    let (from, generation) = (Some(from), Some(generation));
+                    self.page(&source, PageQuery { from, generation, ..PageQuery::default() }).await
+                }
+                None => self.tail(&source).await,
+            };
+            if let Ok(page) = page.inspect_err(|error| self.tell(error)) {
+                if let Err(error) = source.print(&page) {
+                    return error;
+                }
+                next = Some((page.end, page.generation));
+                if page.end < page.size {
+                    continue;
+                }
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    fn no_logs(&self) -> String {
+        let place = self.logs.worker.as_deref().unwrap_or("any supervisor");
+        format!("there are no logs of {} on {place}; `jstorm list` shows what runs", self.logs.name)
+    }
+
+    async fn assigned_places(&self) -> Result<Places> {
+        let (ids, mut places) = (self.cluster.assignment_ids().await?, Places::new());
+        for id in ids.iter().filter(|id| topology_name(id) == self.logs.name) {
             for worker in self.cluster.assignment(id).await?.into_iter().flat_map(|it| it.workers) {
-                hosts.insert(worker.node_id.clone(), worker.hostname);
-                slots.insert((worker.node_id, worker.port));
+                let (_, ports) = places.entry(worker.node_id).or_insert((worker.hostname, None));
+                ports.get_or_insert_default().insert(worker.port);
             }
         }
-        if slots.is_empty() && self.sources.is_empty() {
-            let supervisors = self.cluster.supervisors().await?.into_iter();
-            hosts.extend(supervisors.filter_map(|(id, info)| Some((id, info.ok()?.host))));
-        }
-        let wanted = self.logs.worker.as_deref();
-        hosts.retain(|_, host| wanted.is_none_or(|it| it.split(':').next() == Some(host)));
+        Ok(places)
+    }
 
-        let path = with_query(api::FILES, &FilesQuery { topology: Some(name.clone()), port: None });
-        let listings = join_all(hosts.keys().map(|id| self.get::<Files>(id, &path))).await;
-        for ((supervisor, host), listing) in hosts.into_iter().zip(listings) {
+    /// A topology that no longer runs may have left logs anywhere.
+    async fn all_places(&self) -> Result<Places> {
+        let supervisors = self.cluster.supervisors().await?.into_iter();
+        Ok(supervisors.filter_map(|(id, info)| Some((id, (info.ok()?.host, None)))).collect())
+    }
+
+    async fn sources(&self, mut places: Places) -> BTreeSet<Source> {
+        let wanted = self.logs.worker.as_deref();
+        places.retain(|_, (host, _)| wanted.is_none_or(|it| it.split(':').next() == Some(host)));
+        let query = FilesQuery { topology: Some(self.logs.name.clone()), port: None };
+        let path = with_query(api::FILES, &query);
+        let listings = join_all(places.keys().map(|id| self.get::<Files>(id, &path))).await;
+        let mut sources = BTreeSet::new();
+        for ((supervisor, (host, ports)), listing) in places.into_iter().zip(listings) {
             let listing = listing.inspect_err(|error| self.tell(error));
             for file in listing.into_iter().flat_map(|listing| listing.files) {
                 let Some(port) = file.port else { continue };
                 let worker = format!("{host}:{port}");
                 if matches!(file.kind, FileKind::Log | FileKind::Output)
-                    && (slots.is_empty() || slots.contains(&(supervisor.clone(), port)))
+                    && ports.as_ref().is_none_or(|ports| ports.contains(&port))
                     && wanted.is_none_or(|it| it == host || it == worker)
                 {
-                    let (kind, supervisor) = (file.kind, supervisor.clone());
-                    self.sources
-                        .entry(Source { worker, kind, supervisor, file: file.path })
-                        .or_default();
+                    let supervisor = supervisor.clone();
+                    sources.insert(Source { worker, kind: file.kind, supervisor, file: file.path });
                 }
             }
         }
-        Ok(!slots.is_empty())
-    }
-
-    /// Tells whether any file has more to give at once.
-    async fn print_news(&mut self) -> Result<bool> {
-        let reads = self.sources.iter().map(async |(source, last)| match *last {
-            Some((end, generation)) => {
-                let from = PageQuery {
-                    from: Some(end),
-                    generation: Some(generation),
-                    ..PageQuery::default()
-                };
-                self.page(source, from).await
-            }
-            None => self.tail(source).await,
-        });
-        let pages = join_all(reads).await;
-        let mut has_more = false;
-        for (source, page) in Vec::from_iter(self.sources.keys().cloned()).into_iter().zip(pages) {
-            let Ok(page) = page.inspect_err(|error| self.tell(error)) else { continue };
-            let label = format!(
-                "{}{}",
-                source.worker,
-                if source.kind == FileKind::Output { " out" } else { "" }
-            );
-            let line = |Line { text, .. }: &Line| harmless(&format!("{label} | {text}\n"));
-            io::stdout().write_all(page.lines.iter().map(line).collect::<String>().as_bytes())?;
-            has_more |= page.end < page.size;
-            self.sources.insert(source, Some((page.end, page.generation)));
-        }
-        Ok(has_more)
+        sources
     }
 
     async fn tail(&self, source: &Source) -> Result<Page> {
@@ -197,12 +235,15 @@ impl Reader<'_> {
     async fn get<T: DeserializeOwned>(&self, supervisor: &str, path: &str) -> Result<T> {
         let _turn = CALLS.acquire().await?;
         let target = with_query("", &[("supervisor", supervisor)]);
-        self.api.get(&format!("{path}&{}", &target[1..])).await
+        let reply = timeout(CALL_TIMEOUT, self.api.get(&format!("{path}&{}", &target[1..]))).await;
+        reply
+            .ok()
+            .with_context(|| format!("supervisor {supervisor}, or nimbus, does not answer"))?
     }
 
-    fn tell(&mut self, error: &anyhow::Error) {
+    fn tell(&self, error: &anyhow::Error) {
         let trouble = harmless(&format!("jstorm: {error:#}"));
-        if self.troubles.insert(trouble.clone()) {
+        if self.troubles.lock().insert(trouble.clone()) {
             terminal::note(trouble);
         }
     }

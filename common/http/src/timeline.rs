@@ -18,11 +18,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::Params;
-use crate::logs::secrets::masked;
+use crate::logs::masked;
 
 pub const PATH: &str = "/api/v1/timeline";
 pub const EVENTS_MAX: usize = 5000;
 const TEXT_BYTES_MAX: usize = 1000;
+/// How far a burst of events, a millisecond apart, may run ahead of the clock.
+const BURST_MS: u64 = 60_000;
 const LIMIT_DEFAULT: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +130,8 @@ struct Kept {
     source: String,
     events: BTreeMap<(u64, String), Event>,
     last_seq: u64,
+    /// Of this daemon's own last event.
+    last_time_ms: u64,
     file: Option<PathBuf>,
     lines_in_file: usize,
     is_unwritable: bool,
@@ -158,8 +162,14 @@ impl Timeline {
             matches!(kind, Kind::Moved | Kind::WorkerDied | Kind::SupervisorLeft | Kind::Warning);
         log!(target: "timeline", if is_trouble { Level::Warn } else { Level::Info }, "{text}");
         let mut kept = self.0.lock();
-        let (seq, source) = (kept.next_seq(), kept.source.clone());
-        kept.add(Event { seq, time_ms: seq, source, kind, about: about.into(), text });
+        let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        // At least the time, so that a daemon which lost its file still counts upwards.
+        let seq = now_ms.max(kept.last_seq + 1);
+        // Events of one moment keep their order. A clock that was set back is followed.
+        let is_one_moment = (now_ms..now_ms + BURST_MS).contains(&kept.last_time_ms);
+        let time_ms = if is_one_moment { kept.last_time_ms + 1 } else { now_ms };
+        let source = kept.source.clone();
+        kept.add(Event { seq, time_ms, source, kind, about: about.into(), text });
     }
 
     /// Adds those of another daemon's events that are news here.
@@ -192,12 +202,6 @@ impl Timeline {
 }
 
 impl Kept {
-    /// The time, so that a daemon which lost its file still counts upwards.
-    fn next_seq(&self) -> u64 {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        (now.as_millis() as u64).max(self.last_seq + 1)
-    }
-
     fn add(&mut self, mut event: Event) {
         if event.text.len() > TEXT_BYTES_MAX {
             event.text.truncate(event.text.floor_char_boundary(TEXT_BYTES_MAX));
@@ -213,6 +217,9 @@ impl Kept {
 
     fn remember(&mut self, event: Event) {
         self.last_seq = self.last_seq.max(event.seq);
+        if event.source == self.source {
+            self.last_time_ms = event.time_ms;
+        }
         self.events.insert((event.time_ms, event.source.clone()), event);
         if self.events.len() > EVENTS_MAX {
             self.events.pop_first();
@@ -254,6 +261,19 @@ mod tests {
         let kept = texts(&open(), Filter { limit: Some(usize::MAX), ..Filter::default() });
         assert_eq!((kept.len(), &*kept[0], &*kept[1]), (EVENTS_MAX, "last", "10009"));
         assert_eq!(fs::read_to_string(&file).unwrap().lines().count(), 13);
+    }
+
+    #[test]
+    fn times_follow_a_clock_that_was_set_back() {
+        let timeline = Timeline::default();
+        timeline.record(Kind::Note, About::CLUSTER, "ahead");
+        let mut ahead = timeline.events(&Filter::default()).remove(0);
+        ahead.time_ms += 8 * 3_600_000;
+        ahead.seq = ahead.time_ms;
+        timeline.0.lock().add(ahead.clone());
+        timeline.record(Kind::Note, About::CLUSTER, "now");
+        let newer = timeline.events(&Filter { after: Some(ahead.seq), ..Filter::default() });
+        assert!(newer[0].text == "now" && newer[0].time_ms < ahead.time_ms);
     }
 
     #[test]

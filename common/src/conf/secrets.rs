@@ -10,7 +10,8 @@ use crate::launch::ARGUMENTS_KEY;
 /// What stands in for a secret.
 pub const MASK: &str = "******";
 
-const SECRET_WORDS: [&str; 10] = [
+/// What a secret's name ends in, without its punctuation.
+pub const SECRET_WORDS: [&str; 10] = [
     "password",
     "passwd",
     "secret",

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use jstorm_common::cluster::WorkerSlot;
+use jstorm_common::cluster::{WorkerSlot, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_home::{ApiJars, Java, jars_in, write_jvm_conf};
 use jstorm_common::launch::Launch;
@@ -90,7 +90,11 @@ fn process_flags(launch: &Launch, java_major: u32) -> Vec<String> {
         "-Xrs".into(),
         // Otherwise only one thread dies, and the worker looks alive.
         "-XX:+ExitOnOutOfMemoryError".into(),
-        format!("-XX:HeapDumpPath={}", launch.log_file(".hprof").display()),
+        // HotSpot does not write over an earlier dump.
+        format!(
+            "-XX:HeapDumpPath={}",
+            launch.log_file(&format!("-{}.hprof", now_secs())).display()
+        ),
         format!("-XX:ErrorFile={}", launch.log_file("-crash.log").display()),
         format!("-Dsun.java.command=jstorm-worker {} {}", launch.topology_id, launch.port),
     ];

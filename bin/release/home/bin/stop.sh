@@ -10,11 +10,15 @@ if [ "${1-}" = --list ]; then list=true && shift; fi
 if [ $# -eq 0 ]; then set -- supervisor nimbus; fi
 
 pids_of() {
-    local process word words
+    local process word words verb
     for process in /proc/[0-9]*; do
         words=()
         { while IFS= read -rd '' word; do words+=("$word"); done <"$process/cmdline"; } 2>/dev/null
-        if [ "${words[1]-}" = "$1" ]; then
+        verb=1
+        while [[ ${words[verb]-} == -* ]]; do
+            case ${words[verb]} in --*=* | -c?*) ((verb += 1)) ;; *) ((verb += 2)) ;; esac
+        done
+        if [ "${words[verb]-}" = "$1" ]; then
             # An upgrade replaces the file under a running daemon.
             case $(readlink "$process/exe") in
                 "$bin/jstorm" | "$bin/jstorm (deleted)") echo "${process#/proc/}" ;;

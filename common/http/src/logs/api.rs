@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::page::{self, Cursor, PAGE_BYTES_DEFAULT};
 use super::search::Search;
-use super::{Files, Folder, Matches, Page, Place, Result, StockFolder, blocking, files};
+use super::{Files, Folder, Matches, Page, Place, Result, StockFolder, blocking_among, files};
 use crate::Params;
 use crate::threads::{self, Workers};
 
@@ -98,7 +98,9 @@ where
     Reply: Serialize + Send + 'static,
 {
     let folder = folder.clone();
-    get(async move |Params(query)| blocking(move || answer(&*folder, query)).await.map(Json))
+    get(async move |Params(query)| {
+        blocking_among(folder.readers(), move || answer(&*folder, query)).await.map(Json)
+    })
 }
 
 fn list(folder: &dyn Folder, query: FilesQuery) -> Result<Files> {

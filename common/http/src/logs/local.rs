@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use encoding_rs::Encoding;
@@ -15,6 +16,9 @@ use jstorm_common::local::files::names;
 use super::files::check_path;
 use super::{Entry, Folder, LogFile, Result, secrets};
 use crate::Failure;
+
+/// How long the rest of a line is waited for.
+const LINE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct LocalFolder {
     root: PathBuf,
@@ -124,6 +128,11 @@ impl LogFile for Opened {
     fn generation(&self) -> u64 {
         // JavaScript's numbers hold 53 bits.
         self.inode % (1 << 53)
+    }
+
+    fn is_being_written(&self) -> bool {
+        let modified = self.file.metadata().and_then(|it| it.modified()).ok();
+        modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < LINE_PATIENCE)
     }
 
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {

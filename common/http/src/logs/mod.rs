@@ -9,7 +9,7 @@ mod local;
 mod logview;
 mod page;
 mod search;
-pub(crate) mod secrets;
+mod secrets;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -27,6 +27,7 @@ pub use self::files::{File, FileKind, Files, Place};
 pub use self::local::{LocalFolder, directory};
 pub use self::page::{Line, Page};
 pub use self::search::Matches;
+pub use self::secrets::masked;
 pub use self::stock::StockFolder;
 use crate::Failure;
 use crate::threads::Workers;
@@ -43,6 +44,10 @@ pub trait Folder: Send + Sync {
     fn list(&self, directory: &str) -> Result<Vec<Entry>>;
     fn open(&self, path: &str) -> Result<Box<dyn LogFile>>;
     fn encoding(&self) -> &'static Encoding;
+    /// Limits how many read such folders at once.
+    fn readers(&self) -> &'static Semaphore {
+        &READERS
+    }
 }
 
 pub struct Entry {
@@ -57,6 +62,8 @@ pub trait LogFile: Send + Sync {
     fn size(&self) -> u64;
     /// Tells a file from the one that takes its name at a rotation.
     fn generation(&self) -> u64;
+    /// Whether a last line without its end may yet get one.
+    fn is_being_written(&self) -> bool;
     /// With secrets masked, byte for byte. It is shorter if the file is.
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>>;
 }
@@ -78,7 +85,14 @@ fn encoding(conf: &Conf) -> anyhow::Result<&'static Encoding> {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let turn = READERS.acquire().await?;
+    blocking_among(&READERS, work).await
+}
+
+async fn blocking_among<T: Send + 'static>(
+    readers: &'static Semaphore,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let turn = readers.acquire().await?;
     tokio::task::spawn_blocking(move || {
         let _turn = turn;
         work()

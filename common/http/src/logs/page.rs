@@ -122,11 +122,17 @@ pub fn read(
             }
         }
     }
-    let block = Block::read(&*file, cursor, bytes_max.clamp(1, PAGE_BYTES_MAX))?;
+    let mut block = Block::read(&*file, cursor, bytes_max.clamp(1, PAGE_BYTES_MAX))?;
+    let mut size = file.size();
+    if block.end() == size && file.is_being_written() {
+        // A line that is half written does not count as part of the file yet.
+        block.bytes.truncate(memrchr(b'\n', &block.bytes).map_or(0, |at| at + 1));
+        size = block.end();
+    }
     Ok(Page {
         start: block.start,
         end: block.end(),
-        size: file.size(),
+        size,
         generation: shown_generation,
         lines: block.lines(folder.encoding()),
     })

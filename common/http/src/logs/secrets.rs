@@ -1,44 +1,79 @@
 //! Masks the secrets in a log. Every byte keeps its offset.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use jstorm_common::conf::SECRET_WORDS;
+use memchr::memchr2;
 use regex::bytes::Regex;
 
+const SECRET_BYTES_MAX: usize = 4 << 10;
 /// How far from a byte the text may lie that marks it as secret.
-pub const REACH_BYTES: u64 = 8 << 10;
+pub const REACH_BYTES: u64 = 2 * SECRET_BYTES_MAX as u64;
 
-/// The words with which a secret's name ends, as for a conf's keys.
-const NAME: &str = "(?:password|passwd|secret|token|credentials|auth[._-]?payload|access[._-]?key|\
-                    api[._-]?key|private[._-]?key|jaas[._-]?config)(?:[._-]?key)?";
-
-/// The one group that takes part in a match is the secret.
-static SECRETS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+/// Matches up to where a secret starts.
+static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
+    let with_any_punctuation =
+        |word: &str| word.chars().map(String::from).collect::<Vec<_>>().join("[._-]?");
+    let name = format!("(?:{})(?:[._-]?key)?", SECRET_WORDS.map(with_any_punctuation).join("|"));
     // JSON inside JSON has its quotes escaped.
-    let value = r#"(?:\\"((?:[^\\\n]|\\[^"\n])*)|"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|\[([^\]\n]*)|([^\s"']*[^\s"',;}]))"#;
-    [
-        format!(r#"(?i-u){NAME}\\?["']?[ \t]?(?:=>|[=:])[ \t]?{value}"#),
-        r"(?-u)://[^\s/:@]*:([^\s/]+)@".to_owned(),
-        format!(
-            r#"(?i-u)(?:authorization["']?[=:] ?["']?(?:bearer|basic)|--[a-z.-]*{NAME}) ([^\s"']+)"#
-        ),
-    ]
-    .map(|pattern| Regex::new(&pattern).expect("the pattern is valid"))
+    let assigned = format!(r#"{name}\\?["']?[ \t]*(?:=>|[=:])[ \t]*"#);
+    let flag = format!(r"(?:^|\s)-[\w.-]*{name}[ \t]+");
+    let header = r#"authorization["']?[=:] ?["']?(?:bearer|basic) "#;
+    Regex::new(&format!("(?i-u){assigned}|{flag}|{header}")).expect("the pattern is valid")
 });
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)://[^\s/:@]*:([^\s/]+)@").expect("the pattern is valid"));
 
 pub fn mask(text: &mut [u8]) {
-    let mut secrets = Vec::new();
-    for found in SECRETS.iter().flat_map(|pattern| pattern.captures_iter(text)) {
-        let secret = found.iter().skip(1).flatten().next();
-        let tells_nothing = |bytes: &[u8]| matches!(bytes, b"null" | b"true" | b"false");
-        secrets.extend(secret.filter(|it| !tells_nothing(it.as_bytes())).map(|it| it.range()));
+    let in_urls = URL_PASSWORD.captures_iter(text).filter_map(|url| Some(url.get(1)?.range()));
+    let mut secrets: Vec<_> = in_urls.collect();
+    let mut from = 0;
+    while let Some(lead_in) = LEAD_IN.find_at(text, from) {
+        let start = lead_in.end();
+        let secret = secret_in(&text[start..text.len().min(start + SECRET_BYTES_MAX)]);
+        from = start + secret.end;
+        secrets.push(start + secret.start..from);
     }
     secrets.into_iter().for_each(|range| text[range].fill(b'*'));
 }
 
+/// The text with stars for its secrets, as a log shows it.
 pub fn masked(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
     mask(&mut bytes);
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The value that `text` starts with.
+fn secret_in(text: &[u8]) -> Range<usize> {
+    let line = &text[..memchr2(b'\n', b'\r', text).unwrap_or(text.len())];
+    let (opening, closing): (usize, &[u8]) = match line {
+        [b'\\', b'"', ..] => (2, b"\\\""),
+        [b'"' | b'\'', ..] => (1, &line[..1]),
+        [b'[', ..] => (1, b"]"),
+        _ => return 0..bare_length(line),
+    };
+    let mut end = opening;
+    while end < line.len() && !line[end..].starts_with(closing) {
+        end += if line[end] == b'\\' { 2 } else { 1 };
+    }
+    opening..end.min(line.len())
+}
+
+/// A value without quotes may hold spaces, as when Java prints a map. So it runs until something
+/// else clearly starts: the map's next entry or its end, a flag, or another `name=`.
+fn bare_length(line: &[u8]) -> usize {
+    let ends_here = |at: &usize| match &line[*at..] {
+        [b',', b' ' | b'"' | b'\\', ..] | [b'}'] | [b'}', b' ' | b',' | b'}', ..] => true,
+        [b' ', rest @ ..] => {
+            let word = rest.split(|byte| *byte == b' ').next().unwrap_or_default();
+            word.starts_with(b"-") || word.contains(&b'=')
+        }
+        _ => false,
+    };
+    let length = (0..line.len()).find(ends_here).unwrap_or(line.len());
+    if matches!(&line[..length], b"null" | b"true" | b"false") { 0 } else { length }
 }
 
 #[cfg(test)]
@@ -48,26 +83,31 @@ mod tests {
     #[test]
     fn secrets_are_masked_in_the_forms_that_programs_print() {
         let forms = [
-            "{a=1, db.password=§, b=2}",
+            "{a=1, storm.zookeeper.auth.payload=§, b=2, token=§} next",
             r#"{"oss.secretKey":"§","user":"ann"}"#,
             r#"{"conf":"{\"api_key\": \"§\"}"}"#,
             "{'token': '§'}",
-            "storm.zookeeper.auth.payload: §",
+            "db.password:  §\r\nnext",
             "\tssl.key.password = [§]",
-            "java -Dx.passwd=§ Main --access-token § next",
-            "jdbc:mysql://ann:§@db/x",
+            "java -Dx.passwd=§ -Dy=1 Main --s3-secret § -password § --api-key '§' next",
+            "password=§ user=ann",
             "Authorization: Bearer §",
         ];
         for form in forms {
-            assert_eq!(masked(&form.replace('§', "hun,t@r2")), form.replace('§', "********"));
+            assert_eq!(
+                masked(&form.replace('§', "ann:a l,ng w@rd")),
+                form.replace('§', &"*".repeat(15))
+            );
         }
         assert_eq!(masked(r#"password="a \" b" ok"#), r#"password="******" ok"#);
+        assert_eq!(masked("password=ab'cd"), "password=*****");
+        assert_eq!(masked("jdbc:mysql://ann:p@ss@db/x"), "jdbc:mysql://ann:****@db/x");
     }
 
     #[test]
     fn other_text_stays() {
-        let text = "tokenizer.threads=3 task.credentials.poll.secs: 30 password=null \
-                    wrong password for ann at http://host:80/a@b\npassword:\nnext";
+        let text = "tokenizer.threads=3 task.credentials.poll.secs: 30 password=null, \
+                    wrong password for ann at http://host:80/a@b\npassword:\nno-token here";
         assert_eq!(masked(text), text);
     }
 }

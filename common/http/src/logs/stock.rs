@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use chrono::{Local, NaiveDateTime};
 use encoding_rs::{Encoding, UTF_8};
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::files::{check_inside, check_path};
 use super::logview::{FileAttribute, SIZE_LINE_BYTES, TIME_FORMAT};
@@ -14,6 +17,10 @@ use super::{Entry, Folder, LogFile, Result, secrets};
 use crate::Failure;
 use crate::client::{self, Reply};
 use crate::threads::Dump;
+
+const PAGE_TIMEOUT: Duration = Duration::from_secs(10);
+/// These mostly wait, and one that waits for a frozen supervisor must hold up no local reader.
+static READERS: Semaphore = Semaphore::const_new(64);
 
 #[derive(Clone)]
 pub struct StockFolder {
@@ -43,7 +50,10 @@ impl StockFolder {
     }
 
     fn wait_for(&self, query: &str) -> Result<Reply> {
-        Handle::current().block_on(self.ask(query))
+        let reply =
+            Handle::current().block_on(async { timeout(PAGE_TIMEOUT, self.ask(query)).await });
+        let silent = format!("the supervisor at {} does not answer", self.address);
+        reply.unwrap_or(Err(Failure::new(StatusCode::BAD_GATEWAY, silent)))
     }
 
     /// The file's size, and the text of a range.
@@ -95,6 +105,10 @@ impl Folder for StockFolder {
     fn encoding(&self) -> &'static Encoding {
         UTF_8
     }
+
+    fn readers(&self) -> &'static Semaphore {
+        &READERS
+    }
 }
 
 struct Remote {
@@ -110,6 +124,11 @@ impl LogFile for Remote {
 
     fn generation(&self) -> u64 {
         0
+    }
+
+    /// Stock does not tell, and its loggers write whole lines.
+    fn is_being_written(&self) -> bool {
+        false
     }
 
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {

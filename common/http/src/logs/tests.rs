@@ -2,6 +2,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use tempfile::TempDir;
 
@@ -36,6 +37,10 @@ impl Logs {
         file.unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
+    fn set_modified(&self, name: &str, time: SystemTime) {
+        fs::File::open(self.path(name)).unwrap().set_modified(time).unwrap();
+    }
+
     fn page(&self, name: &str, cursor: Cursor, bytes: u64) -> Page {
         page::read(&self.folder, name, cursor, bytes, None).unwrap()
     }
@@ -56,6 +61,7 @@ fn pages_cover_a_file_exactly_in_either_direction() {
     let line = |_| "a词🦀".repeat(dice.usize(..12)) + ["\n", "\r\n"][dice.usize(..2)];
     let text = (0..40).map(line).collect::<String>() + "unended";
     logs.append("a.log", &text);
+    logs.set_modified("a.log", SystemTime::UNIX_EPOCH);
     for bytes in [8, 50, 100, 5000] {
         let (mut forwards, mut backwards) = (Vec::new(), Vec::new());
         let (mut from, mut to) = (0, text.len() as u64);
@@ -102,6 +108,23 @@ fn a_follower_misses_nothing_at_either_kind_of_rotation() {
 }
 
 #[test]
+fn a_half_written_line_waits_for_its_end() {
+    let logs = Logs::new();
+    logs.append("a.log", "whole\nha");
+    // On a slow machine the file may have aged in between.
+    let page = (0..100)
+        .map(|_| {
+            logs.set_modified("a.log", SystemTime::now());
+            logs.page("a.log", Cursor::From(0), 100)
+        })
+        .find(|page| page.end == 6)
+        .unwrap();
+    assert_eq!((texts(&page.lines), page.size), (vec!["whole"], 6));
+    logs.append("a.log", "lf\n");
+    assert_eq!(texts(&logs.page("a.log", Cursor::From(6), 100).lines), ["half"]);
+}
+
+#[test]
 fn a_search_goes_on_where_it_stopped() {
     let logs = Logs::new();
     let line = |n| format!("{} {n}\n", if n % 9000 == 0 { "Ärger (a.*)" } else { "all is well" });
@@ -124,8 +147,8 @@ fn a_search_goes_on_where_it_stopped() {
 #[test]
 fn neither_an_offset_nor_a_search_gets_at_a_secret() {
     let logs = Logs::new();
-    logs.append("a.log", "db.password=hunter2 ok\n");
-    assert_eq!(texts(&logs.page("a.log", Cursor::From(14), 100).lines), ["***** ok"]);
+    logs.append("a.log", "db.password=hunter2, ok\n");
+    assert_eq!(texts(&logs.page("a.log", Cursor::From(14), 100).lines), ["*****, ok"]);
     assert_eq!(logs.search("a.log", "hunt", Cursor::From(0), 1).matches, []);
 }
 

@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::Failure;
-use crate::logs::secrets::masked;
+use crate::logs::masked;
 
 const DUMP_TIMEOUT: Duration = Duration::from_secs(20);
 const DUMP_BYTES_MAX: u64 = 8 << 20;
