@@ -9,11 +9,9 @@ use jstorm_common::launch::Launch;
 use jstorm_common::local::{LocalAssignment, LocalDir, files};
 use log::warn;
 
-const ID_KEY: &str = LocalDir::SUPERVISOR_ID_KEY;
-
 /// The id that assignments name this host by. It is made once and must then never change.
 pub fn supervisor_id(local: &LocalDir) -> Result<String> {
-    let id = match local.supervisor_state().salvage(ID_KEY) {
+    let id = match local.supervisor_id() {
         Ok(Some(id)) => return Ok(id),
         Ok(None) => uuid::Uuid::new_v4().to_string(),
         Err(cause) => {
@@ -46,7 +44,7 @@ pub struct SavedState {
 impl SavedState {
     pub fn write(&self, local: &LocalDir, supervisor_id: &str) -> io::Result<()> {
         let entries = [
-            (ID_KEY, supervisor_id.to_java()),
+            (LocalDir::SUPERVISOR_ID_KEY, supervisor_id.to_java()),
             ("local-assignments", self.assignments.to_java()),
             ("task-cleanup-timeout", self.cleanup_timeout_secs.to_java()),
         ];

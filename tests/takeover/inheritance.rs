@@ -7,11 +7,15 @@ use jstorm_testkit::{Cluster, Role, Signal, files_under, wait_until};
 use jstorm_thrift::types::{TaskHeartbeat, TopologyTaskHbInfo};
 
 use crate::rig::Rig;
+use crate::site::assert_says;
 
 #[test]
 fn partial_beats_are_taken_up_and_a_lagging_follower_does_not_undo_an_update() {
     let mut rig = Rig::without_workers(Cluster::builder().nimbuses(2), 1, 1);
     let id = rig.submit("t", r#"{"topology.worker.runtime": "jstorm"}"#).unwrap();
+    let stand_ins = rig.run(rig.state.task_beats(&id)).unwrap().unwrap();
+    call!(rig, update_task_heartbeat(&stand_ins)).unwrap();
+    assert!(rig.info("t").tasks.iter().all(|task| task.status == "Starting"));
     let key = blob_key::jar(&id);
     let follower = rig.cluster.nimbuses[1].address();
     rig.cluster.nimbuses[1].stop(Signal::SIGTERM);
@@ -40,4 +44,36 @@ fn partial_beats_are_taken_up_and_a_lagging_follower_does_not_undo_an_update() {
     assert_eq!(rig.blob(0, &key).unwrap(), b"updated");
     rig.cluster.start(Role::Nimbus, 1);
     wait_until("the follower to catch up", || rig.blob(1, &key).is_ok_and(|it| it == b"updated"));
+}
+
+#[test]
+fn a_stock_supervisor_that_is_away_is_not_locked_out_of_zookeeper() {
+    let mut rig = Rig::without_workers(Cluster::builder(), 0, 0);
+    rig.register_supervisor(0, 1, false);
+    rig.submit("t", "{}").unwrap();
+    rig.cluster.nimbuses[0].stop(Signal::SIGTERM);
+    rig.run(rig.state.unregister_supervisor("s0")).unwrap();
+    let conf = &mut rig.cluster.nimbuses[0].conf;
+    conf.set("storm.zookeeper.auth.scheme", "digest");
+    conf.set("storm.zookeeper.auth.payload", "jstorm:for this test");
+    rig.cluster.start(Role::Nimbus, 0);
+    let await_log = |text| wait_until(text, || rig.cluster.nimbuses[0].logs().contains(text));
+    await_log("the supervisor on 127.0.9.0 is away");
+    rig.register_supervisor(0, 1, false);
+    await_log("the stock supervisor on 127.0.9.0 cannot log in");
+    assert_says(
+        &rig.cluster
+            .jstorm(&[
+                "-c",
+                "storm.zookeeper.auth.password=any",
+                "-c",
+                "storm.zookeeper.auth.user=jstorm",
+                "check",
+                "drpc",
+            ])
+            .stdout,
+        &[
+            "back to return to stock, first stop our nimbuses and run `jstorm zktool unprotect /storm`",
+        ],
+    );
 }

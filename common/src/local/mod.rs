@@ -71,7 +71,7 @@ impl LocalDir {
 
     /// The id that assignments know this directory's supervisor by, once one has run in it.
     pub fn supervisor_id(&self) -> std::io::Result<Option<String>> {
-        self.supervisor_state().get(Self::SUPERVISOR_ID_KEY)
+        self.supervisor_state().salvage(Self::SUPERVISOR_ID_KEY)
     }
 
     /// Downloads in progress.

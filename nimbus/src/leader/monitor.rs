@@ -32,7 +32,12 @@ impl Leader {
             self.cluster.is_connected(),
             "this nimbus is cut off from ZooKeeper and may no longer lead"
         );
-        if let (Ok(topology), Some(beats)) = (self.by_id(&report.topology_id), report.task_hbs) {
+        if let (Ok(topology), Some(mut beats)) = (self.by_id(&report.topology_id), report.task_hbs)
+        {
+            if !topology.is_native() {
+                // Stock's master starts by sending back the stand-ins that it finds in ZooKeeper.
+                beats.retain(|_, beat| beat.uptime > 0);
+            }
             topology.beats.lock().record(beats, Instant::now());
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jstorm_common::cluster::{ROOT_KEY, Status, SupervisorInfo};
+use jstorm_common::cluster::{ROOT_KEY, Status, SupervisorInfo, has_login};
 use jstorm_common::conf::Conf;
 
 use super::survey::{Survey, Workers};
@@ -133,6 +133,13 @@ pub(super) fn way_back(survey: &Survey, file: &Conf) -> Vec<Finding> {
         by_topology.map(|(step, names)| format!("{step}: {}", listed(names))).collect();
     if survey.root != STOCK_ROOT && file.get(ROOT_KEY).is_none() {
         steps.push(format!("first set {ROOT_KEY} to {} in every storm.yaml", survey.root));
+    }
+    if has_our_nimbus && has_login(file) {
+        steps.push(format!(
+            "first stop our nimbuses and run `jstorm zktool unprotect {}`, since stock's daemons \
+             do not log in to ZooKeeper",
+            survey.root
+        ));
     }
     if has_our_supervisor && has_placeholder(file) {
         steps.push(format!(
