@@ -46,6 +46,7 @@ fn an_operator_finds_the_slow_bolt_follows_an_error_to_the_log_and_kills_the_top
     api::bad_requests_are_told_why(api, &cluster);
     api::the_token_is_private_and_nothing_changes_without_it(api, &cluster);
     pages::another_site_changes_nothing(browser, api, token);
+    pages::a_frozen_worker_shows_no_rates(browser, &cluster);
     api::changes_take_effect(api, token);
     pages::a_kill_asks_for_the_token(browser, token);
     assert_eq!(Vec::from_iter(&api.untried), ["/topologies/{name}/kill"]);

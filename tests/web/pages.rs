@@ -11,7 +11,7 @@ use crate::cluster::{NAME, SECRET, SLOW, http_address};
 use crate::openapi::Api;
 
 /// As `Shop` writes it, but with its escapes made visible.
-const MARKUP: &str = "<img src=x onerror=\"document.title='ran'\"> \\x1b[31mred\\x1b[0m";
+const MARKUP: &str = "<img src=x onerror=\"document.title='ran'\"> \\u{1b}[31mred\\u{1b}[0m";
 
 #[track_caller]
 fn assert_only_text_and_no_secret(browser: &mut Browser) {
@@ -126,6 +126,17 @@ pub fn another_site_changes_nothing(browser: &mut Browser, api: &mut Api, token:
     assert_eq!(outcomes, json!(["blocked", "opaque", "blocked"]));
     assert_eq!(api.get(&format!("/topologies/{NAME}"))["status"], "active");
     browser.open(&format!("http://{}/#/topology/{NAME}", api.address));
+}
+
+pub fn a_frozen_worker_shows_no_rates(browser: &mut Browser, cluster: &Cluster) {
+    browser.see("[data-tile=Emitted] .value", "/s");
+    signal(cluster.workers()[0], Signal::SIGSTOP);
+    browser.see(".callout", "has stopped reporting");
+    browser.see("[data-tile=Emitted] .value", "–");
+    browser.see(".chart .legend li", "emitted –");
+    browser.see("[data-tile=Emitted] .note", "in all");
+    assert_eq!(browser.count(".node.bottleneck, .graph .rate"), 0);
+    signal(cluster.workers()[0], Signal::SIGCONT);
 }
 
 pub fn a_kill_asks_for_the_token(browser: &mut Browser, token: &str) {

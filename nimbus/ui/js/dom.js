@@ -49,9 +49,9 @@ function text(old, value) {
   return old;
 }
 
+/** As the daemons write it in their own logs. */
 function escaped(character) {
-  const code = character.charCodeAt(0);
-  return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
+  return `\\u{${character.charCodeAt(0).toString(16)}}`;
 }
 
 function element(parent, old, description) {

@@ -71,7 +71,7 @@ const CHARTS = {
 /** `subject` is `{}`, `{ component }` or `{ worker }`. */
 export function history(topology, subject, names, { query, refresh }) {
   let span = query.span === "24h" ? "24h" : "10m";
-  const charts = names.map((name) => chart(CHARTS[name]));
+  const charts = new Map(names.map((name) => [name, chart(CHARTS[name])]));
 
   function choose(chosen) {
     span = chosen;
@@ -81,9 +81,11 @@ export function history(topology, subject, names, { query, refresh }) {
 
   return {
     load: () => get(path`topologies/${topology}/history`, { ...subject, span }),
-    view(reply) {
+    view(reply, shown = names) {
       const drawn =
-        reply.times_ms.length > 1 ? charts.map((chart) => chart.show(reply)).filter(Boolean) : [];
+        reply.times_ms.length > 1
+          ? shown.map((name) => charts.get(name).show(reply)).filter(Boolean)
+          : [];
       return card(
         "Over time",
         drawn.length ? h("div.charts", drawn) : empty("Charts begin once there are two readings."),

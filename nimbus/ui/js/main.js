@@ -33,7 +33,8 @@ function open() {
   const opened = (visit = { key: location.hash });
   opened.page = (PAGES.get(name) ?? cluster)(parts, {
     query,
-    draw,
+    // Never at once: a page may ask from the blur that drawing it causes.
+    draw: () => queueMicrotask(draw),
     refresh: () => refresh(opened),
   });
   document.title = [...opened.page.trail.map(([label]) => label).reverse(), "JStorm"].join(" · ");

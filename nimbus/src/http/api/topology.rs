@@ -25,6 +25,7 @@ use crate::topology::tasks::by_component;
 
 /// The figures do not wait longer than this for the first reading of thousands of errors.
 const ERRORS_WAIT: Duration = Duration::from_millis(100);
+const SILENT_STEPS: i64 = 3;
 const USER_METRICS_LISTED_DEFAULT: usize = 1000;
 
 #[derive(Serialize)]
@@ -178,7 +179,17 @@ pub async fn history(
         None | Some(Span::TenMinutes) => metrics::Span::TenMinutes,
         Some(Span::Day) => metrics::Span::Day,
     };
-    Ok(Json(leader.metrics.history(&running.id, &subject, span)))
+    Ok(Json(up_to_now(leader.metrics.history(&running.id, &subject, span))))
+}
+
+/// Ends a history that has stopped with a row of nulls, so that its last row is never taken as live.
+fn up_to_now(mut history: History) -> History {
+    let (now, silence_ms) = (now_ms(), SILENT_STEPS * i64::from(history.step_secs) * 1000);
+    if history.times_ms.last().is_some_and(|last| now - last > silence_ms) {
+        history.times_ms.push(now);
+        history.columns.values_mut().for_each(|column| column.push(None));
+    }
+    history
 }
 
 pub async fn user_metrics(

@@ -18,6 +18,8 @@ import { callout, callouts, card, heading, link, tiles } from "../parts.js";
 import { table } from "../table.js";
 import { bottleneckCallout, loadTopology, silenceCallout } from "./topology.js";
 
+const CHARTS = { spout: ["trees", "complete", "load"], bolt: ["tuples", "execute", "load"] };
+
 const METRIC_COLUMNS = [
   {
     title: "Name",
@@ -65,7 +67,7 @@ function figureTiles(kind, figures) {
 
 export function component([name = "", component = ""], context) {
   const { draw } = context;
-  const charts = history(name, { component }, ["tuples", "complete", "execute", "load"], context);
+  const charts = history(name, { component }, [...new Set(Object.values(CHARTS).flat())], context);
   const [inputTable, outputTable] = ["It reads no stream.", "No component reads from it."].map(
     (none) => table(draw, { pageRows: 8, none }),
   );
@@ -138,7 +140,7 @@ export function component([name = "", component = ""], context) {
         ),
         figureTiles(kind, figures ?? {}),
         errors.total !== 0 && errorsCard(name, errors),
-        charts.view(past),
+        charts.view(past, CHARTS[kind]),
         h(
           "div.pair",
           { key: "streams" },
