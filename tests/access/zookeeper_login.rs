@@ -125,6 +125,7 @@ fn an_open_cluster_is_protected_once_every_daemon_has_the_login_and_can_be_opene
 
     // Verbs that only read need no login.
     rig.cluster.jstorm(&["list"]).ok();
+    rig.cluster.nimbuses[0].stop(Signal::SIGTERM);
     let unprotect = ["zktool", "unprotect", "/storm"];
     assert!(rig.cluster.jstorm(&unprotect).failed().contains("set storm.zookeeper.auth.*"));
     let option = format!("{PAYLOAD_KEY}=jstorm:{PASSWORD}");

@@ -26,6 +26,8 @@ const HEADER_BYTES_MAX: usize = 128;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
 /// Half-read calls and unread replies may together take this many of the largest frames.
 const FRAMES_HELD_MAX: usize = 16;
+/// Whatever the frame limit, so that many supervisors can download at once.
+const HELD_BYTES_MIN: usize = 256 << 20;
 /// A flood must not fill the log.
 const CROWDING_LOG_GAP: Duration = Duration::from_secs(10);
 
@@ -88,7 +90,7 @@ impl Server {
     pub async fn serve(self, service: Arc<dyn Service>, shutdown: CancellationToken) {
         let mut connections = JoinSet::new();
         let held_bytes_max = self.rules.frame_bytes_max.saturating_mul(FRAMES_HELD_MAX);
-        let waiting = Arc::new(Waiting::new(held_bytes_max));
+        let waiting = Arc::new(Waiting::new(held_bytes_max.max(HELD_BYTES_MIN)));
         let mut warned = None::<Instant>;
         loop {
             let accepted = tokio::select! {
@@ -146,7 +148,7 @@ async fn converse(
             timeout(FRAME_TIMEOUT, waiting.on(0, frame::read_length(&mut stream))).await??;
         if length > rules.frame_bytes_max {
             let error = Error::TooLarge { bytes: length, limit: rules.frame_bytes_max };
-            warn!("refused a call from {peer}, which must use the framed binary protocol: {error}");
+            warn!("refused a call from {peer}, which is too large or is not framed: {error}");
             return timeout(FRAME_TIMEOUT, waiting.on(0, refuse(&mut stream, length, &error)))
                 .await?;
         }
@@ -160,7 +162,7 @@ async fn converse(
             () = disconnected(&mut stream), if rules.cancel_on_disconnect => break,
             reply = service.dispatch(call) => reply,
         };
-        timeout(FRAME_TIMEOUT, send(&mut stream, &reply, waiting)).await??;
+        timeout(FRAME_TIMEOUT, send(&mut stream, peer, &reply, waiting)).await??;
     }
     Ok(())
 }
@@ -175,27 +177,31 @@ async fn receive(
     while payload.len() < length {
         frame::make_room(&mut payload, length);
         let read = waiting.on(payload.capacity(), frame::read_more(stream, &mut payload, length));
-        read.await.inspect_err(|error| {
-            if error.kind() == io::ErrorKind::QuotaExceeded {
-                warn!("dropped the half-sent call of {peer}, to make room for other clients");
-            }
-        })?;
+        read.await.inspect_err(|error| warn_if_cut_off(error, "half-sent call", peer))?;
     }
     Ok(payload)
 }
 
 async fn send(
     stream: &mut BufReader<TcpStream>,
+    peer: SocketAddr,
     reply: &[u8],
     waiting: &Waiting,
 ) -> io::Result<()> {
     let mut rest = reply;
     while !rest.is_empty() {
-        if waiting.on(reply.len(), stream.write_buf(&mut rest)).await? == 0 {
+        let written = waiting.on(reply.len(), stream.write_buf(&mut rest)).await;
+        if written.inspect_err(|error| warn_if_cut_off(error, "unread reply", peer))? == 0 {
             return Err(io::ErrorKind::WriteZero.into());
         }
     }
     Ok(())
+}
+
+fn warn_if_cut_off(error: &io::Error, what: &str, peer: SocketAddr) {
+    if error.kind() == io::ErrorKind::QuotaExceeded {
+        warn!("dropped the {what} of {peer}, to make room for other clients");
+    }
 }
 
 async fn disconnected(stream: &mut BufReader<TcpStream>) {

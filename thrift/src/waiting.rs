@@ -40,7 +40,10 @@ impl Waiting {
         let cut_off = CancellationToken::new();
         let _place = self.enter(bytes, cut_off.clone());
         let outcome = cut_off.run_until_cancelled(client).await;
-        outcome.unwrap_or_else(|| Err(io::ErrorKind::QuotaExceeded.into()))
+        // The server counts on the end of one that it has cut off, even if its bytes came just then.
+        outcome
+            .filter(|_| !cut_off.is_cancelled())
+            .unwrap_or_else(|| Err(io::ErrorKind::QuotaExceeded.into()))
     }
 
     /// False if no connection is waiting.

@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use super::paths::{
     self, BLACKLIST, BLOB_SEQUENCES, DIRECTORIES, LEADER, PENDING_REQUESTS, TASK_ERRORS,
 };
-use super::root::STOCK_ROOT;
+use super::root::{self, DEFAULT_ROOT, Occupant, STOCK_ROOT};
 use super::{Access, ClusterState, Result, Store};
 
 impl ClusterState {
@@ -15,10 +15,15 @@ impl ClusterState {
         let spared = spared.iter().map(|id| paths::child(TASK_ERRORS, id));
         let spared = spared.collect::<Result<Vec<_>>>()?;
         let signpost = self.store.rooted_at(STOCK_ROOT);
-        if let (Some(sign), Some(leader)) =
-            (signpost.get(LEADER).await?, self.store.get(LEADER).await?)
-            && sign.owner == leader.owner
-        {
+        let has_signpost = match (signpost.get(LEADER).await?, self.store.get(LEADER).await?) {
+            (Some(sign), Some(leader)) => sign.owner == leader.owner,
+            // Its folder outlives the leader that made it.
+            (None, _) if access == Access::Open && self.root() == DEFAULT_ROOT => {
+                root::survey(&signpost).await? == Occupant::Nothing
+            }
+            _ => false,
+        };
+        if has_signpost {
             signpost.set_access("/", access).await?;
             signpost.set_access(LEADER, access).await?;
         }
