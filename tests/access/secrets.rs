@@ -1,6 +1,6 @@
 //! Secrets in replies, in ZooKeeper, in logs and on the terminal.
 
-use jstorm_common::cluster::blob_key;
+use jstorm_common::cluster::{ErrorKind, TaskError, blob_key};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial;
 use jstorm_testkit::{Cluster, Sandbox, run};
@@ -30,6 +30,8 @@ fn nimbus_shows_no_secret_and_a_masked_conf_sent_back_keeps_them() {
     let expected = Conf::from_json(&CONF.replace("-Xss1m", "-Xss2m")).unwrap();
     assert!(stored().unwrap().overlaid(&expected) == stored().unwrap());
 
+    let error = TaskError::new(ErrorKind::User, "cannot reach mysql://ann:hunter2@db");
+    rig.run(rig.state.report_task_error(&id, 1, &error)).unwrap();
     let nodes = rig.cluster.zookeeper.paths().into_iter().filter(|path| path.contains(&id));
     let nodes: Vec<_> = nodes.flat_map(|path| rig.cluster.zookeeper.read(&path)).collect();
     for shown in [

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use super::paths::{self, TASK_ERRORS};
 use super::store::Created;
 use super::{ClusterState, Error, Result, TaskId, now_secs};
+use crate::conf::secret_text;
 use crate::java_serial::{self, FromJava, Java, ToJava, classes};
 
 const ERRORS_PER_TASK_MAX: usize = 3;
@@ -52,7 +53,8 @@ impl TaskError {
             ErrorKind::WorkerTimedOut => ("fatal", 501, 600),
             ErrorKind::LaunchFailed => ("fatal", 502, 600),
         };
-        let mut message = message.into();
+        // Anyone may read ZooKeeper.
+        let mut message = secret_text::masked(&message.into());
         if message.len() > MESSAGE_BYTES_MAX {
             let head = message.floor_char_boundary(MESSAGE_BYTES_MAX / 2);
             let tail = message.ceil_char_boundary(message.len() - MESSAGE_BYTES_MAX / 2);
@@ -140,7 +142,11 @@ impl ClusterState {
                     let error = TaskError::new(ErrorKind::Reported, cause.to_string());
                     Some(TaskError { time_secs: name, ..error })
                 }
-                read => read?,
+                // Stock's worker stores its errors unmasked.
+                read => read?.map(|error: TaskError| TaskError {
+                    message: secret_text::masked(&error.message),
+                    ..error
+                }),
             };
             errors.extend(error.map(|error| (name, error)));
         }

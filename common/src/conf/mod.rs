@@ -12,6 +12,7 @@
 
 mod layers;
 mod scalar;
+pub mod secret_text;
 mod secrets;
 mod value;
 mod yaml;
@@ -24,7 +25,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use layers::{Layers, read_settings_file};
-pub use secrets::{MASK, SECRET_WORDS, is_secret, mask_component, mask_text, unmask_text};
+pub use secrets::{MASK, is_secret, mask_component, mask_text, unmask_text};
 pub use value::Value;
 pub use yaml::Document;
 

@@ -4,14 +4,14 @@ use std::collections::{HashMap, VecDeque};
 
 use jstorm_thrift::types::ComponentObject;
 
-use super::{Conf, Value};
+use super::{Conf, Value, secret_text};
 use crate::launch::ARGUMENTS_KEY;
 
 /// What stands in for a secret.
 pub const MASK: &str = "******";
 
 /// What a secret's name ends in, without its punctuation.
-pub const SECRET_WORDS: [&str; 10] = [
+pub(super) const SECRET_WORDS: [&str; 10] = [
     "password",
     "passwd",
     "secret",
@@ -73,79 +73,47 @@ pub fn mask_component(object: &mut ComponentObject, conf: &mut Conf) {
     *script = mask_text(script);
 }
 
-/// Masks the secrets in a command line, a JVM's options or a URL: `--token X`, `-Ddb.password=X`
-/// and `scheme://user:X@host`.
+/// Puts [`MASK`] for each secret inside a text, such as a JVM's options, a URL or JSON.
 pub fn mask_text(text: &str) -> String {
-    masked_words(text).map(|(_, masked)| masked).collect()
+    replace_secrets(text, |_, _| MASK.to_owned())
 }
 
 /// Puts the secrets of `stored` back into `text`, which was masked and may have been edited since.
 pub fn unmask_text(text: &str, stored: &str) -> String {
     let mut secrets = HashMap::<_, VecDeque<_>>::new();
-    for (word, masked) in masked_words(stored).filter(|(word, masked)| word != masked) {
-        secrets.entry(masked.trim_end().to_owned()).or_default().push_back(word.trim_end());
+    replace_secrets(stored, |name, secret| {
+        secrets.entry(name).or_default().push_back(secret);
+        String::new()
+    });
+    replace_secrets(text, |name, shown| {
+        let mut restored = || {
+            let rest = shown.strip_prefix(MASK)?;
+            Some([secrets.get_mut(name)?.pop_front()?, rest].concat())
+        };
+        restored().unwrap_or_else(|| shown.to_owned())
+    })
+}
+
+/// `replace` gets the last word before a secret, and the secret.
+fn replace_secrets<'a>(
+    text: &'a str,
+    mut replace: impl FnMut(&'a str, &'a str) -> String,
+) -> String {
+    let (mut replaced, mut done) = (String::new(), 0);
+    for secret in secret_text::find(text.as_bytes()) {
+        let start = text.floor_char_boundary(secret.start).max(done);
+        let before = &text[done..start];
+        done = text.ceil_char_boundary(secret.end);
+        let mut words = before.rsplit(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+        let name = words.find(|word| !word.is_empty()).unwrap_or_default();
+        replaced.extend([before, &replace(name, &text[start..done])]);
     }
-    let restore = |piece: &str| {
-        let word = piece.trim_end();
-        let secret = secrets.get_mut(word).and_then(VecDeque::pop_front);
-        [secret.unwrap_or(word), &piece[word.len()..]].concat()
-    };
-    words(text).map(restore).collect()
-}
-
-/// Each word, and what is shown for it.
-fn masked_words(text: &str) -> impl Iterator<Item = (&str, String)> {
-    let mut before = "";
-    words(text).map(move |piece| {
-        let word = piece.trim_end();
-        if word.is_empty() {
-            return (piece, piece.to_owned());
-        }
-        let follows_flag = is_secret(flag(std::mem::replace(&mut before, word)));
-        let shown = if follows_flag { MASK.to_owned() } else { mask_word(word) };
-        (piece, shown + &piece[word.len()..])
-    })
-}
-
-/// Each with the space that ends it. Quotes hold a word together.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let (mut quote, mut escaped) = (None, false);
-    text.split_inclusive(move |c: char| {
-        match (c, quote) {
-            _ if std::mem::take(&mut escaped) => {}
-            ('\\', None | Some('"')) => escaped = true,
-            ('"' | '\'', None) => quote = Some(c),
-            (_, None) => return c.is_whitespace(),
-            (_, Some(open)) => quote = Some(open).filter(|open| *open != c),
-        }
-        false
-    })
+    replaced + &text[done..]
 }
 
 /// The word, if it is a flag whose value is the next word.
 fn flag(word: &str) -> &str {
     if word.starts_with('-') && !word.contains('=') { word } else { "" }
-}
-
-fn mask_word(word: &str) -> String {
-    let (mut shown, mut parts) = (String::new(), word.split_inclusive('='));
-    while let Some(part) = parts.next() {
-        shown += part;
-        if part.ends_with('=') && is_secret(part) && parts.next().is_some() {
-            shown += MASK;
-            break;
-        }
-    }
-    let password = || {
-        let login = word.find("://")? + 3;
-        let end = login + word[login..].split('/').next()?.rfind('@')?;
-        Some(login + word[login..end].find(':')? + 1..end)
-    };
-    // Unless an earlier part of the word has hidden it already.
-    if let Some(password) = password().filter(|at| shown.starts_with(&word[..at.end])) {
-        shown.replace_range(password, MASK);
-    }
-    shown
 }
 
 #[cfg(test)]
@@ -156,7 +124,9 @@ mod tests {
     fn secrets_inside_text_are_masked_and_restored() {
         for (text, shown) in [
             ("-Xmx1g  -Ddb.password=a=b -Dx=1", "-Xmx1g  -Ddb.password=****** -Dx=1"),
-            ("run.py --api-key 'a b' --top 5", "run.py --api-key ****** --top 5"),
+            ("run.py --api-key 'a b' --top 5", "run.py --api-key '******' --top 5"),
+            (r#"{"user":"a","password":"é"}"#, r#"{"user":"a","password":"******"}"#),
+            ("redis://:p1@a,redis://:p2@b", "redis://:******@a,redis://:******@b"),
             ("amqp://ann:p@ss@host/a:b@c", "amqp://ann:******@host/a:b@c"),
             ("jdbc:x://h:1/d?user=a&password=b", "jdbc:x://h:1/d?user=a&password=******"),
             ("the token is in --token-file f", "the token is in --token-file f"),

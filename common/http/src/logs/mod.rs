@@ -9,7 +9,6 @@ mod local;
 mod logview;
 mod page;
 mod search;
-mod secrets;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -21,13 +20,14 @@ use anyhow::Context;
 use axum::Router;
 use encoding_rs::Encoding;
 use jstorm_common::conf::Conf;
+use jstorm_common::conf::secret_text as secrets;
+pub use jstorm_common::conf::secret_text::masked;
 use tokio::sync::Semaphore;
 
 pub use self::files::{File, FileKind, Files, Place};
 pub use self::local::{LocalFolder, directory};
 pub use self::page::{Line, Page};
 pub use self::search::Matches;
-pub use self::secrets::masked;
 pub use self::stock::StockFolder;
 use crate::Failure;
 use crate::threads::Workers;

@@ -1,11 +1,12 @@
-//! Masks the secrets in a log. Every byte keeps its offset.
+//! Finds the secrets in free text: logs, errors, and the values of settings.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use jstorm_common::conf::SECRET_WORDS;
 use memchr::memchr2;
 use regex::bytes::Regex;
+
+use super::secrets::SECRET_WORDS;
 
 const SECRET_BYTES_MAX: usize = 4 << 10;
 /// How far from a byte the text may lie that marks it as secret.
@@ -25,7 +26,13 @@ static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)://[^\s/:@]*:([^\s/]+)@").expect("the pattern is valid"));
 
+/// Puts stars over the secrets, so that every byte keeps its offset.
 pub fn mask(text: &mut [u8]) {
+    find(text).into_iter().for_each(|range| text[range].fill(b'*'));
+}
+
+/// In order, none empty and none overlapping.
+pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
     let in_urls = URL_PASSWORD.captures_iter(text).filter_map(|url| Some(url.get(1)?.range()));
     let mut secrets: Vec<_> = in_urls.collect();
     let mut from = 0;
@@ -35,7 +42,16 @@ pub fn mask(text: &mut [u8]) {
         from = start + secret.end;
         secrets.push(start + secret.start..from);
     }
-    secrets.into_iter().for_each(|range| text[range].fill(b'*'));
+    secrets.retain(|secret| !secret.is_empty());
+    secrets.sort_by_key(|secret| secret.start);
+    secrets.dedup_by(|next, last| {
+        let overlaps = next.start <= last.end;
+        if overlaps {
+            last.end = last.end.max(next.end);
+        }
+        overlaps
+    });
+    secrets
 }
 
 /// The text with stars for its secrets, as a log shows it.
