@@ -157,6 +157,8 @@ pub fn an_unreachable_daemon_is_named_and_nothing_looks_live(
     browser.click("[aria-label=Supervisors] td a", "127.");
     browser.click(".tabs a", "Log");
     browser.see(".line", NAME);
+    signal(cluster.supervisors[0].pid(), Signal::SIGSTOP);
+    browser.see(".callout, .notice", "supervisor");
     cluster.supervisors[0].stop(Signal::SIGKILL);
     browser.see(".log.stale, .notice", "");
     browser.click(".brand", "");

@@ -23,7 +23,7 @@ export const get = (route, query) => call(withQuery(route, query), {});
 
 /** For a part that its page can do without: the reply, or `{ failure }`. */
 export const tryGet = (route, query) =>
-  get(route, query).catch((error) => ({ failure: error.message }));
+  get(route, query).catch((error) => ({ failure: error.message, status: error.status }));
 
 export function post(route, body, token) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };

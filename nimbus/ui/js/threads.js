@@ -10,7 +10,8 @@ export function threads({ query, draw, refresh }) {
 
   function body() {
     if (!dump) return empty("Taking the dump…");
-    if (dump.failure) return empty(sentence(dump.failure));
+    if (dump.failure)
+      return empty(sentence(dump.status === 0 ? "The dump did not come in time" : dump.failure));
     const shown = dump.text
       .split(/\n\n+/)
       .filter((thread) => thread.toLowerCase().includes(filter.toLowerCase()));

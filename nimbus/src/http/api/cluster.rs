@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::Path;
+use axum::extract::{Path, State as Shared};
 use futures::future::try_join_all;
 use jstorm_common::cluster::now_ms;
 use jstorm_http::Failure;
 use serde::Serialize;
 
-use super::Reply;
 use super::leading::Leading;
 use super::measured::{Measured, Summary};
 use super::workers::Worker;
+use super::{Api, Reply};
 use crate::VERSION;
 use crate::errors::no_supervisor;
 use crate::leader::Leader;
@@ -89,6 +89,7 @@ pub async fn show(Leading(leader): Leading) -> Reply<Cluster> {
 }
 
 pub async fn supervisor(
+    Shared(api): Shared<Arc<Api>>,
     Leading(leader): Leading,
     Path(id): Path<String>,
 ) -> Reply<SupervisorWithWorkers> {
@@ -101,7 +102,7 @@ pub async fn supervisor(
             let topology = Measured::take(&leader, &running);
             for slot in &topology.state.assignment.workers {
                 if slot.node_id == id {
-                    workers.push(Worker::of(&topology, slot).await);
+                    workers.push(Worker::of(&api, &topology, slot));
                 }
             }
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State as Shared;
 use jstorm_common::cluster::{TaskError, TaskId, now_secs};
-use jstorm_common::conf::mask_text;
+use jstorm_http::logs::masked;
 use jstorm_http::{Failure, Params};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -137,7 +137,7 @@ pub async fn list(
         match errors.get_mut(place) {
             Some(equal) => equal.tasks.push(*task),
             None if place < limit => errors.push(Error {
-                message: mask_text(&error.message),
+                message: masked(&error.message),
                 level: error.level.clone(),
                 time_ms: i64::from(error.time_secs) * 1000,
                 recent: is_recent(error),

@@ -1,6 +1,7 @@
 //! The JSON API that the web UI is built on. `openapi.json` describes it, and the routes for logs.
 
 mod actions;
+mod addresses;
 mod cluster;
 mod conf;
 mod edges;
@@ -24,12 +25,18 @@ type Reply<T> = Result<axum::Json<T>, Failure>;
 
 struct Api {
     data: Arc<NimbusData>,
+    addresses: addresses::Addresses,
     edges: edges::Cache,
     errors: errors::Readers,
 }
 
 pub fn routes(data: &Arc<NimbusData>) -> Router {
-    let api = Api { data: data.clone(), edges: Default::default(), errors: Default::default() };
+    let api = Api {
+        data: data.clone(),
+        addresses: Default::default(),
+        edges: Default::default(),
+        errors: Default::default(),
+    };
     let document = async || ([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
     let routes = Router::new()
         .route("/openapi.json", get(document))

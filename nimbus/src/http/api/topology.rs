@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State as Shared;
-use futures::future::join_all;
 use jstorm_common::cluster::{TaskId, WorkerSlot, now_ms};
 use jstorm_http::{Failure, Params};
 use serde::{Deserialize, Serialize};
@@ -124,14 +123,14 @@ pub async fn show(Shared(api): Shared<Arc<Api>>, Named(leader, running): Named) 
     });
     let components = components.collect();
     let workers: Vec<_> =
-        state.assignment.workers.iter().map(|slot| Worker::of(&topology, slot)).collect();
+        state.assignment.workers.iter().map(|slot| Worker::of(&api, &topology, slot)).collect();
     Ok(Json(Topology {
         time_ms: now_ms(),
         summary: topology.summary(has_errors),
         period_secs: live.map(|live| live.period_secs),
         components,
         edges: api.edges.of(&leader, &topology).await,
-        workers: join_all(workers).await,
+        workers,
     }))
 }
 
@@ -160,6 +159,7 @@ pub async fn tasks(
 }
 
 pub async fn history(
+    Shared(api): Shared<Arc<Api>>,
     Named(leader, running): Named,
     Params(filter): Params<HistoryFilter>,
 ) -> Reply<History> {
@@ -170,7 +170,7 @@ pub async fn history(
         (None, Some(address)) => {
             let topology = Measured::take(&leader, &running);
             let slot = slot_at(&topology.state, &address)?;
-            let reported = workers::reported_by(&topology, slot).await;
+            let reported = workers::reported_by(&api, &topology, slot);
             Subject::Worker(reported.map_or(&slot.hostname, |it| &it.host).clone(), slot.port)
         }
         _ => return Err(Failure::bad_request("give component or worker, but not both")),

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jstorm_common::cluster::{TaskId, WorkerSlot};
+use jstorm_common::launch::Runtime;
 use serde::Serialize;
 
+use super::Api;
 use super::figures::{Figures, Process};
 use super::measured::{Health, Measured};
-use crate::leader::{State, matching};
+use crate::leader::State;
 use crate::metrics::WorkerFigures;
 use crate::topology::is_system;
 
@@ -27,11 +29,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn of(topology: &Measured, slot: &WorkerSlot) -> Worker {
+    pub fn of(api: &Api, topology: &Measured, slot: &WorkerSlot) -> Worker {
         let tasks = slot.tasks.iter().filter_map(|id| topology.state.tasks.get(id));
         let components = tasks.map(|task| &task.component).filter(|name| !is_system(name));
         let components = components.cloned().collect();
-        let reported = reported_by(topology, slot).await;
+        let reported = reported_by(api, topology, slot);
         let current = reported.filter(|worker| !worker.figures.stale);
         Worker {
             topology: topology.state.base.name.clone(),
@@ -58,18 +60,21 @@ pub fn by_task(state: &State) -> BTreeMap<TaskId, &WorkerSlot> {
     slots.flat_map(|slot| slot.tasks.iter().map(move |task| (*task, slot))).collect()
 }
 
-/// Stock's workers report under their IP address, whatever the assignment calls their host.
-pub async fn reported_by<'a>(
+pub fn reported_by<'a>(
+    api: &Api,
     topology: &'a Measured,
     slot: &WorkerSlot,
 ) -> Option<&'a WorkerFigures> {
     let workers = topology.live.iter().flat_map(|live| &live.workers);
-    let on_port: Vec<_> = workers.filter(|worker| worker.port == slot.port).collect();
-    let hosts: Vec<_> = on_port.iter().map(|worker| worker.host.as_str()).collect();
-    let host = match hosts[..] {
-        [] => return None,
-        _ if hosts.contains(&slot.hostname.as_str()) => slot.hostname.as_str(),
-        _ => matching(&slot.hostname, hosts.into_iter()).await.pop_first()?,
-    };
-    on_port.into_iter().find(|worker| worker.host == host)
+    let on_port = workers.filter(|worker| worker.port == slot.port);
+    on_port.clone().find(|worker| worker.host == slot.hostname).or_else(|| {
+        let profile = topology.state.profile.as_ref();
+        let is_stock = profile.is_some_and(|profile| profile.runtime == Runtime::Jstorm);
+        let address = is_stock.then(|| api.addresses.of(&slot.hostname))?;
+        let slots = topology.state.assignment.workers.iter();
+        // A host may have several addresses, but a port that only this worker has is proof enough.
+        let is_alone = slots.filter(|other| other.port == slot.port).count() == 1;
+        let fitting = on_port.filter(|it| is_alone || it.host.parse().ok() == address);
+        fitting.min_by_key(|worker| worker.figures.age_ms)
+    })
 }

@@ -8,6 +8,8 @@ import { callout, card, empty, sentence } from "../parts.js";
 import { LogSearch } from "./search.js";
 import { LogWindow } from "./window.js";
 
+const ANSWER_MS = 4000;
+
 const tone = (line) =>
   /\b(ERROR|FATAL)\b/.test(line.slice(0, 80))
     ? "bad"
@@ -24,14 +26,27 @@ export function logViewer({ query, draw }) {
   let scroll;
   let steps = Promise.resolve();
 
+  /** When the step that is under way began. */
+  let askedAt = null;
+  let host = "This nimbus";
+
   /** One step at a time, since each begins where the last one ended. */
   function step(work) {
-    steps = steps.then(work).then(
-      () => (failure = null),
-      (cause) => (failure = cause.message),
-    );
+    steps = steps.then(async () => {
+      askedAt = Date.now();
+      try {
+        await work();
+        failure = null;
+      } catch (cause) {
+        failure = cause.status === 0 ? `${host} did not answer` : cause.message;
+      }
+      askedAt = null;
+    });
     return steps;
   }
+
+  const trouble = () =>
+    failure ?? (askedAt && Date.now() - askedAt > ANSWER_MS && `${host} is not answering`);
 
   async function open(owner) {
     const { supervisor, topology, port } = owner;
@@ -52,6 +67,11 @@ export function logViewer({ query, draw }) {
     await (at === null ? opened.showEnd() : opened.showAround(at));
     [text, follows] = [opened, at === null];
     scroll = follows ? toEnd : toFound;
+  }
+
+  async function follow() {
+    await text.follow();
+    if (follows) scroll = toEnd;
   }
 
   async function searchOn() {
@@ -148,25 +168,30 @@ export function logViewer({ query, draw }) {
     );
 
   return {
-    /** `owner` is `{ supervisor, topology, port }`, with less for a daemon's own logs. */
+    /**
+     * `owner` is `{ supervisor, topology, port }`, with less for a daemon's own logs. The page does
+     * not wait for this, or a sick supervisor would look like a sick nimbus.
+     */
     load(owner) {
-      if (!text && !search) return step(() => (text || search ? null : open(owner)));
-      if (follows) return step(() => text.follow().then(() => follows && (scroll = toEnd)));
+      if (owner.supervisor) host = "The supervisor";
+      if (askedAt) return;
+      if (!text && !search) step(() => open(owner)).then(draw);
+      else if (follows) step(follow).then(draw);
     },
     view: () =>
       card(
         "Log",
         [
-          failure && callout("bad", "Not live", sentence(failure)),
+          trouble() && callout("bad", "Not live", sentence(trouble())),
           note && callout("", "Not found", note),
           h(
             "div.log",
-            { key: "pane", tabindex: 0, onscroll, class: failure && "stale" },
+            { key: "pane", tabindex: 0, onscroll, class: trouble() && "stale" },
             search
               ? search.view(searchOn)
               : text
                 ? lines()
-                : !failure && empty("There is no log file."),
+                : !failure && empty(files && !file ? "There is no log file." : "Loading…"),
           ),
         ],
         files?.length > 0 && tools(),

@@ -41,7 +41,7 @@ public final class Shop {
                 chain(builder, "check-fraud", "order 4711 has no shipping address");
                 break;
             case "markup":
-                chain(builder, "<b>slow</b>", MARKUP + " at db://ann:hunter2@shop");
+                chain(builder, "<b>slow</b>", MARKUP + " can't reach db://ann:hunter2@shop with {\"password\": \"hunter2\"}");
                 break;
             case "maze":
                 maze(builder);
