@@ -110,7 +110,7 @@ impl Uploaded {
             let (process, reading) = (worker.process.get_or_insert_default(), reading(&minute));
             match name {
                 "CpuUsedRatio" => process.cpu_cores = reading.map(|percent| percent / 100.0),
-                "MemoryUsed" => process.resident_bytes = reading.map(|bytes| bytes as i64),
+                "MemoryUsed" => process.resident_bytes = reading.map(resident_bytes),
                 "HeapMemory" => process.heap_used_bytes = reading.map(|bytes| bytes as i64),
                 "GCTime" => {
                     process.gc_share = reading.map(|micros| micros / 1e6 / f64::from(PERIOD_SECS))
@@ -122,6 +122,12 @@ impl Uploaded {
         }
         workers.into_values().collect()
     }
+}
+
+/// Stock copies this from `top`, which gives KiB until the figure is too long for its column.
+fn resident_bytes(reading: f64) -> i64 {
+    const JVM_BYTES_MIN: f64 = 1e7;
+    (if reading < JVM_BYTES_MIN { reading * 1024.0 } else { reading }) as i64
 }
 
 fn unheard() -> Figures {
