@@ -82,14 +82,10 @@ impl LogExpiry {
         if ours.is_empty() {
             return Ok(());
         }
-        if is_alive {
-            // So a quiet topology's logs age from its end, and not from their last line.
-            File::open(folder)?.set_modified(now)?;
-        }
         let is_old = |time| now.duration_since(time).is_ok_and(|age| age >= self.age);
         let is_expired = is_old(fs::metadata(folder)?.modified()?)
             && ours.iter().all(|(time, ..)| is_old(*time));
-        if is_expired {
+        if is_expired && !is_alive {
             info!("removing the logs of {name}, which are older than {AGE_KEY}");
             ours.iter().try_for_each(|(_, path, _)| fs::remove_file(path))?;
             let _ = fs::remove_dir(folder);
@@ -102,6 +98,10 @@ impl LogExpiry {
                 info!("removing the heap dump {}", path.display());
                 fs::remove_file(path)?;
             }
+        }
+        if is_alive {
+            // So a quiet topology's logs age from its end, and not from their last line.
+            File::open(folder)?.set_modified(now)?;
         }
         Ok(())
     }
