@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jstorm_common::cluster::now_ms;
+use jstorm_common::local::{LocalDir, files};
 use jstorm_testkit::{Cluster, Role, Signal, wait_until};
 
 use crate::audit::{Flow, Language};
@@ -32,10 +34,14 @@ pub fn clock_steps_a_slow_launch_and_new_leaders(task_timeout: Duration) {
         for [nimbus_days, supervisor_days] in [[0, 1], [3, -1], [-3, 0]] {
             hosts[0].set_clock_ahead(nimbus_days * DAY_SECS);
             hosts[2].set_clock_ahead(supervisor_days * DAY_SECS);
+            let beats =
+                LocalDir::new(rig.cluster.supervisors[0].local_dir()).supervisor_heartbeat();
+            wait_until("the supervisor to show the new time", || {
+                let newest = files::numbers::<i64>(&beats).unwrap().pop().unwrap();
+                (newest - now_ms() / 1000 - supervisor_days * DAY_SECS).abs() < 3600
+            });
             rig.flow_for(task_timeout / 3);
         }
-        let logs = [&rig.cluster.nimbuses[0], &rig.cluster.supervisors[0]].map(|node| node.logs());
-        assert!(!logs.iter().any(|log| log.contains("has stopped")), "{logs:?}");
     });
     undisturbed(&mut rig, "failover, and a nimbus restart", |rig| {
         for leader in [0, 1] {

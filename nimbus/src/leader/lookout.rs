@@ -28,7 +28,7 @@ pub struct Lookout {
 pub struct Predecessor {
     host: String,
     silent_for: Duration,
-    succeeded: Instant,
+    listening_since: Option<Instant>,
 }
 
 impl Lookout {
@@ -41,17 +41,22 @@ impl Lookout {
     pub fn predecessor(&self) -> Option<Predecessor> {
         let (address, silent_for) = self.silence.lock().take()?;
         let host = address.rsplit_once(':')?.0.to_owned();
-        Some(Predecessor { host, silent_for, succeeded: Instant::now() })
+        Some(Predecessor { host, silent_for, listening_since: None })
     }
 }
 
 impl Predecessor {
-    /// Whether it ran on `host` and has been silent for `limit`. This stops counting once the usual
-    /// rules have had time to judge, since the host may have come back.
-    pub fn has_vanished_from(&self, host: &str, limit: Duration) -> bool {
-        let term = self.succeeded.elapsed();
+    /// Workers cannot report while the new leader still reads the cluster's state.
+    pub fn start_listening(&mut self, now: Instant) {
+        self.listening_since = Some(now);
+    }
+
+    /// Whether it ran on `host` and has been silent for `limit`. The sessions of one host end
+    /// within moments of each other, so later in the term this says nothing of a supervisor.
+    pub fn has_vanished_from(&self, host: &str, limit: Duration, now: Instant) -> bool {
+        let Some(term) = self.listening_since.map(|since| now - since) else { return false };
         self.host == host
-            && (REPORT_TIME..limit * 2).contains(&term)
+            && (REPORT_TIME..REPORT_TIME + limit / 2).contains(&term)
             && self.silent_for + term > limit
     }
 }
@@ -86,4 +91,29 @@ async fn answers(leader: &str, data: &NimbusData) -> bool {
     let asking =
         async { NimbusClient::connect(leader, data.settings.thrift).await?.get_version().await };
     matches!(timeout(ANSWER_TIMEOUT, asking).await, Ok(Ok(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_long_silent_host_is_given_up_and_only_early_in_the_term() {
+        let (start, secs) = (Instant::now(), Duration::from_secs);
+        let given_up = |host, silent_secs, listening: bool| {
+            let listening_since = listening.then_some(start);
+            let it =
+                Predecessor { host: "a".into(), silent_for: secs(silent_secs), listening_since };
+            Vec::from_iter(
+                (0..60).filter(|at| it.has_vanished_from(host, secs(15), start + secs(*at))),
+            )
+        };
+        assert_eq!(given_up("a", 18, true), Vec::from_iter(3..=10));
+        assert_eq!(given_up("a", 7, true), [9, 10]);
+        assert!(
+            [given_up("b", 18, true), given_up("a", 1, true), given_up("a", 18, false)]
+                .concat()
+                .is_empty()
+        );
+    }
 }

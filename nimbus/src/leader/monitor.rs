@@ -53,6 +53,7 @@ impl Leader {
         let settings = &self.data.settings;
         let mut connection = self.cluster.watch_connection();
         let mut registrations = self.cluster.watch_supervisors();
+        self.predecessor.lock().iter_mut().for_each(|it| it.start_listening(Instant::now()));
         loop {
             let due = Instant::now() + settings.monitor_period;
             // A lost host's workers are overdue by the time that its node goes.
@@ -125,8 +126,8 @@ impl Leader {
     }
 
     fn went_with_predecessor(&self, worker: &WorkerSlot, timeouts: &Timeouts) -> bool {
-        let predecessor = self.predecessor.lock();
-        predecessor.iter().any(|it| it.has_vanished_from(&worker.hostname, timeouts.abandoned))
+        let (predecessor, now) = (self.predecessor.lock(), Instant::now());
+        predecessor.iter().any(|it| it.has_vanished_from(&worker.hostname, timeouts.abandoned, now))
     }
 
     /// Only those that the monitor has seen too, since a driver may be the first to wake after a stall.
