@@ -5,7 +5,7 @@
 #[macro_use]
 #[allow(dead_code)]
 #[path = "../tests/control/rig.rs"]
-mod rig;
+pub mod rig;
 #[allow(dead_code)]
 #[path = "../tests/control/load.rs"]
 mod load;

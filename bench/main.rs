@@ -9,6 +9,7 @@ mod frame;
 mod instructions;
 mod libraries;
 mod list;
+mod metrics;
 mod overload;
 mod pages;
 mod peers;
@@ -35,6 +36,7 @@ fn all_cases() -> Vec<frame::Case> {
         list::cases(),
         pages::cases(),
         control::cases(),
+        metrics::cases(),
         recovery::cases(),
     ]
     .into_iter()
