@@ -26,8 +26,34 @@ pub enum Fault {
     FreezeWorker,
     Network(Trouble),
     StepClock(Host, i64),
-    /// The leader is killed at one of its next writes.
-    CrashAtWrite,
+    /// At one of the leader's next writes.
+    AtWrite(Interruption),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Interruption {
+    /// The leader dies.
+    Crash,
+    /// The leader loses its session, and lives on.
+    Expiry,
+    /// The store is away for long enough to fail this many calls in a row, and the leader stays.
+    Outage(u32),
+}
+
+impl Interruption {
+    pub fn befall(self, leader: &Arc<Process>) {
+        match self {
+            Interruption::Crash => {
+                leader.kill();
+                store::expire_sessions_of(leader);
+            }
+            Interruption::Expiry => store::expire_sessions_of(leader),
+            Interruption::Outage(calls) => {
+                let outage = Trouble::Isolated(Host::ZOOKEEPER).begin();
+                kernel::after(store::PATIENCE * calls + Duration::from_secs(1), || drop(outage));
+            }
+        }
+    }
 }
 
 impl Fault {
@@ -52,8 +78,11 @@ impl Fault {
             Fault::Network(Trouble::Isolated(Host::ZOOKEEPER)),
             Fault::Network(Trouble::Slow(host, delay_ms)),
             Fault::StepClock(host, step_ms),
-            Fault::CrashAtWrite,
-            Fault::CrashAtWrite,
+            Fault::AtWrite(Interruption::Crash),
+            Fault::AtWrite(Interruption::Crash),
+            Fault::AtWrite(Interruption::Expiry),
+            Fault::AtWrite(Interruption::Outage(1)),
+            Fault::AtWrite(Interruption::Outage(2)),
         ])
     }
 
@@ -95,10 +124,10 @@ impl Fault {
                 sleep(length).await;
                 kernel::set_clock(host, 0);
             }
-            (Fault::CrashAtWrite, _) => {
+            (Fault::AtWrite(interruption), _) => {
                 let (victim, crashed) = tokio::sync::oneshot::channel();
-                let spring = Box::new(|leader: Arc<Process>| {
-                    leader.kill();
+                let spring = Box::new(move |leader: Arc<Process>| {
+                    interruption.befall(&leader);
                     let _ = victim.send(leader.host);
                 });
                 let (writes_to_pass, lands) = dice(|it| (it.usize(..25), it.bool()));

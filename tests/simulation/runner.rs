@@ -2,7 +2,7 @@
 
 use std::env;
 use std::process::Command;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -23,19 +23,19 @@ pub struct Run {
 }
 
 /// Runs `scenario` with each seed, and fails with those that break a rule.
-pub fn simulate<Scenario>(seeds: u64, scenario: fn(u64) -> Scenario)
+pub fn simulate<Scenario>(seeds: impl IntoIterator<Item = u64>, scenario: fn(u64) -> Scenario)
 where
     Scenario: Future<Output = ()> + Send + 'static,
 {
-    let seeds = env::var(SEEDS_VARIABLE).map_or(0..seeds, |seeds| parse_range(&seeds));
-    let (next, failed) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
+    let chosen = env::var(SEEDS_VARIABLE).ok().map(|seeds| parse_range(&seeds));
+    let is_replay = chosen.as_ref().is_some_and(|seeds| seeds.end == seeds.start + 1);
+    let seeds = chosen.map_or_else(|| Vec::from_iter(seeds), Vec::from_iter);
+    let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
     let test = test_name(scenario);
     let run_some = || {
-        while let Some(seed) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|it| *it < seeds.end)
-        {
+        while let Some(&seed) = seeds.get(next.fetch_add(1, Ordering::Relaxed)) {
             let run = run_child(&test, seed);
-            if seeds.end - seeds.start == 1 {
+            if is_replay {
                 print!("{}", run.trace);
             }
             if let Some(violation) = &run.violation {

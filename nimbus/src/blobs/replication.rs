@@ -91,8 +91,8 @@ impl BlobStore {
             .sequence(key)
             .filter(|_| registered.is_some() || !keys::owners(key).is_empty());
         let mut newest = others.first().map(|holder| holder.sequence);
-        if newest.is_some() && self.disk.holds(key) && self.disk.sequence(key).is_none() {
-            // Stock left this copy, and it may be the one that a lagging follower is yet to get.
+        if newest.is_some() && self.disk.holds(key) && known.is_none() {
+            // Stock's copy or a user's blob, which may be what a lagging follower is yet to get.
             let current = versions(&self.cluster, key).await?.map(|it| it.confirmed);
             newest = newest.filter(|_| newest >= current);
         }

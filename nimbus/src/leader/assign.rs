@@ -1,6 +1,6 @@
 //! TopologyAssign: gives the scheduler its input, claims the slots it picks and writes the assignment.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use jstorm_http::timeline::Kind;
 use jstorm_thrift::types::StormTopology;
 use log::warn;
 
-use super::host_names::matching_each;
+use super::hosts::supervisors_on;
 use super::running::Running;
 use super::supervisors::Supervisor;
 use super::{Leader, stock_beats};
@@ -34,6 +34,8 @@ pub struct Claim {
     pub slots: Vec<Slot>,
     group: Option<String>,
     usage: Usage,
+    /// Its submit has failed or lost its leader. What it wrote may hold the slots until it is swept.
+    pub abandoned: bool,
 }
 
 pub struct Slot {
@@ -44,7 +46,7 @@ pub struct Slot {
 
 impl Claim {
     pub fn new(group: Option<String>, workers: &[WorkerSlot]) -> Self {
-        let mut claim = Self { slots: Vec::new(), group, usage: Usage::default() };
+        let mut claim = Self { group, ..Self::default() };
         claim.add(workers);
         claim
     }
@@ -80,7 +82,7 @@ impl Leader {
         let mut supervisors = self.usable_supervisors().await?;
         let isolation = conf.strings(ISOLATION)?;
         let wanted = Vec::from_iter(isolation.iter().map(String::as_str));
-        let isolated = supervisors_on_each(&wanted, &supervisors).await.context(ISOLATION)?;
+        let isolated = supervisors_on(&wanted, &supervisors).await.context(ISOLATION)?;
         let isolated: BTreeSet<_> = isolated.into_iter().flatten().collect();
         if !isolated.is_empty() {
             supervisors.retain(|id, _| isolated.contains(id));
@@ -98,7 +100,8 @@ impl Leader {
         let is_by_host = |pin: &&mut Pin| pin.nodes.is_empty() && pin.host.is_some();
         let pins: Vec<_> = request.pins.iter_mut().filter(is_by_host).collect();
         let wanted: Vec<_> = pins.iter().filter_map(|pin| pin.host.as_deref()).collect();
-        let found = supervisors_on_each(&wanted, &supervisors).await?;
+        // A described worker falls back to any host.
+        let found = supervisors_on(&wanted, &supervisors).await.unwrap_or_default();
         pins.into_iter().zip(found).for_each(|(pin, nodes)| pin.nodes = nodes);
         let (group, use_old) = (conf.string(GROUP)?, conf.bool_or("use.old.assignment", false)?);
         Ok(Plan { request, group, use_old, supervisors: supervisors.into_values().collect() })
@@ -274,23 +277,6 @@ impl Leader {
         }
         Ok(())
     }
-}
-
-/// For each host, the ids of its supervisors.
-async fn supervisors_on_each(
-    hosts: &[&str],
-    supervisors: &BTreeMap<String, Arc<Supervisor>>,
-) -> Result<Vec<BTreeSet<String>>> {
-    if hosts.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut by_host = BTreeMap::<_, Vec<_>>::new();
-    for (id, supervisor) in supervisors {
-        by_host.entry(supervisor.info.host.as_str()).or_default().push(id.clone());
-    }
-    let found = matching_each(hosts, by_host.keys().copied().collect()).await?;
-    let ids = |hosts: &BTreeSet<_>| hosts.iter().flat_map(|host| by_host[host].clone()).collect();
-    Ok(found.iter().map(ids).collect())
 }
 
 /// Found out only when writing, this would leave a rebalance half done.

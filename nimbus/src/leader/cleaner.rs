@@ -11,6 +11,8 @@ use log::{info, warn};
 use tokio::time::timeout;
 
 use super::Leader;
+use super::assign::Claim;
+use super::driver::readable;
 use super::running::{Pending, Running, State};
 use crate::blobs::keys;
 
@@ -18,27 +20,23 @@ const RETRY: Duration = Duration::from_secs(5);
 const LOADS_AT_ONCE: usize = 32;
 
 impl Leader {
-    /// Returns the topologies that were new to this leader. Their drivers are yet to be started.
-    pub(super) async fn adopt_unknown(&self) -> Result<Vec<Arc<Running>>> {
-        let loads = stream::iter(self.cluster.topology_ids().await?).map(|id| self.adopt(id));
-        let adopted: Vec<_> = loads.buffer_unordered(LOADS_AT_ONCE).try_collect().await?;
-        let adopted: Vec<_> = adopted.into_iter().flatten().collect();
-        self.topologies
-            .lock()
-            .extend(adopted.iter().map(|topology| (topology.id.clone(), topology.clone())));
-        Ok(adopted)
+    pub(super) async fn adopt_unknown(&self, start_drivers: bool) -> Result<()> {
+        let mut ids = self.cluster.topology_ids().await?;
+        ids.retain(|id| self.by_id(id).is_err());
+        let adoptions = stream::iter(ids).map(|id| async move {
+            // A submit in progress holds this until its topology is known.
+            let _name = self.names.lock(topology_name(&id)).await;
+            self.adopt(&id, start_drivers).await
+        });
+        adoptions.buffer_unordered(LOADS_AT_ONCE).try_collect().await
     }
 
-    async fn adopt(&self, id: String) -> Result<Option<Arc<Running>>> {
-        if self.by_id(&id).is_ok() {
-            return Ok(None);
+    /// Under the name lock.
+    pub(super) async fn adopt(&self, id: &str, start_driver: bool) -> Result<()> {
+        if self.by_id(id).is_ok() {
+            return Ok(());
         }
-        let name = topology_name(&id).to_owned();
-        // A submit in progress holds this until its topology is known.
-        let _name = self.names.lock(&name).await;
-        if self.by_id(&id).is_ok() {
-            return Ok(None);
-        }
+        let name = topology_name(id).to_owned();
         // Stands in for a base that is unreadable, so that the topology can be seen and killed.
         let base = StormBase {
             name,
@@ -48,17 +46,46 @@ impl Leader {
             enable_monitor: true,
             group: None,
         };
-        let topology = Running::new(&id, State::new(base));
+        let topology = Running::new(id, State::new(base));
         if !self.reload_nodes(&topology).await?.exists {
-            self.claims.lock().await.remove(&id);
-            return Ok(None);
+            self.abandon(id).await;
+            return Ok(());
+        }
+        self.topologies.lock().insert(id.to_owned(), topology.clone());
+        if let Some(leader) = self.me.upgrade().filter(|_| start_driver) {
+            leader.spawn_driver(topology.clone());
         }
         // Fetching could wait on a dead nimbus. That, and reporting a failure, is left to the driver.
-        if self.data.blobs.holds(&cluster::blob_key::conf(&id)) {
+        if self.data.blobs.holds(&cluster::blob_key::conf(id)) {
             let _ = timeout(Duration::from_secs(1), self.load_profile(&topology)).await;
         }
-        self.inherit_beats(&topology).await?;
-        Ok(Some(topology))
+        self.inherit_beats(&topology).await
+    }
+
+    /// A submit that lost its leader may have workers already, though it never got a base.
+    pub(super) async fn claim_for_orphans(&self) -> Result<()> {
+        for id in self.cluster.assignment_ids().await? {
+            if self.by_id(&id).is_err()
+                && let Some(assignment) = readable(self.cluster.assignment(&id).await)?
+            {
+                self.claims.lock().await.insert(id.clone(), Claim::new(None, &assignment.workers));
+                self.abandon(&id).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves an id to the sweep. Its slots stay claimed until then.
+    pub(super) async fn abandon(&self, id: &str) {
+        if let Some(claim) = self.claims.lock().await.get_mut(id) {
+            claim.abandoned = true;
+            self.sweep_wanted.notify_one();
+        }
+    }
+
+    pub(super) async fn abandoned_ids(&self) -> Vec<String> {
+        let claims = self.claims.lock().await;
+        claims.iter().filter(|(_, claim)| claim.abandoned).map(|(id, _)| id.clone()).collect()
     }
 
     pub(super) async fn clean(self: Arc<Self>) {
@@ -99,12 +126,13 @@ impl Leader {
     /// A submit claims slots before it writes, and a successor is named in a pending request until
     /// it has a base. Looking in that order, nothing in progress is taken for an orphan.
     async fn sweep(self: &Arc<Self>) -> Result<()> {
-        for topology in self.adopt_unknown().await? {
-            self.spawn_driver(topology);
-        }
-        let (nodes, blobs) =
+        self.adopt_unknown(true).await?;
+        let (mut nodes, blobs) =
             (self.cluster.known_ids().await?, self.cluster.known_blob_keys().await?);
-        let mut wanted: BTreeSet<_> = self.claims.lock().await.keys().cloned().collect();
+        let mut wanted = BTreeSet::new();
+        for (id, claim) in self.claims.lock().await.iter() {
+            if claim.abandoned { &mut nodes } else { &mut wanted }.insert(id.clone());
+        }
         let orphans = |wanted: &BTreeSet<String>| -> BTreeSet<String> {
             let unowned = blobs
                 .iter()

@@ -280,7 +280,7 @@ impl Leader {
 }
 
 /// For a node that is only a hint.
-fn readable<T>(read: cluster::Result<Option<T>>) -> Result<Option<T>> {
+pub fn readable<T>(read: cluster::Result<Option<T>>) -> Result<Option<T>> {
     match read {
         Err(cluster::Error::Unreadable { .. }) => Ok(None),
         read => Ok(read?),

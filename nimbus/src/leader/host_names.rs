@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::stream::{self, StreamExt};
 use jstorm_common::address;
 use tokio::time::timeout;
@@ -18,7 +18,7 @@ const LOOKUPS_AT_ONCE: usize = 32;
 /// The topology's other requests wait meanwhile.
 const LOOKUPS_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Those of `known` that `wanted` means. None, if DNS does not answer.
+/// For showing: those of `known` that `wanted` means, or none if DNS does not answer.
 pub async fn matching<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
     let found = matching_each(&[wanted], known.collect()).await;
     found.ok().and_then(|mut found| found.pop()).unwrap_or_default()
@@ -53,9 +53,14 @@ async fn match_with<'a, Lookup: Future<Output = Option<IpAddr>>>(
         let known = addresses(known.collect(), &look_up).await;
         (others, known)
     };
-    let (others, of_known) = timeout(LOOKUPS_TIMEOUT, lookups).await.ok().context(
-        "looking the hosts up takes too long; check DNS, or spell them as `jstorm list` does",
-    )?;
+    let (others, of_known) = match timeout(LOOKUPS_TIMEOUT, lookups).await {
+        Ok(found) => found,
+        // A lost host's workers must be able to move to the others while DNS is away.
+        Err(_) if wanted.iter().any(|host| by_name.contains_key(host)) => Default::default(),
+        Err(_) => bail!(
+            "looking the hosts up takes too long; check DNS, or spell them as `jstorm list` does"
+        ),
+    };
     let mut by_address = HashMap::<_, BTreeSet<_>>::new();
     for (host, address) in known.iter().filter_map(|host| Some((*host, of_known.get(*host)?))) {
         by_address.entry(address).or_default().insert(host);

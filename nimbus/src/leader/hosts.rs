@@ -10,22 +10,25 @@ use jstorm_thrift::Exception;
 
 use super::Leader;
 pub use super::host_names::matching;
+use super::host_names::matching_each;
 use super::supervisors::Supervisor;
 use crate::status::Event;
 
-/// The ids of the supervisors on a host.
+/// For each host, the ids of its supervisors.
 pub async fn supervisors_on(
-    host: &str,
+    hosts: &[&str],
     supervisors: &BTreeMap<String, Arc<Supervisor>>,
-) -> BTreeSet<String> {
-    let known: Vec<_> =
-        supervisors.values().map(|supervisor| supervisor.info.host.as_str()).collect();
-    let hosts = matching(host, known.into_iter()).await;
-    supervisors
-        .iter()
-        .filter(|(_, it)| hosts.contains(it.info.host.as_str()))
-        .map(|(id, _)| id.clone())
-        .collect()
+) -> Result<Vec<BTreeSet<String>>> {
+    if hosts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut by_host = BTreeMap::<_, Vec<_>>::new();
+    for (id, supervisor) in supervisors {
+        by_host.entry(supervisor.info.host.as_str()).or_default().push(id.clone());
+    }
+    let found = matching_each(hosts, by_host.keys().copied().collect()).await?;
+    let ids = |hosts: &BTreeSet<_>| hosts.iter().flat_map(|host| by_host[host].clone()).collect();
+    Ok(found.iter().map(ids).collect())
 }
 
 impl Leader {
@@ -96,7 +99,8 @@ impl Leader {
     pub async fn remove_from_blacklist(&self, host: &str) -> Result<()> {
         let _editing = self.blacklist_edit.write().await;
         let blacklist = self.read_blacklist().await?;
-        let removed = matching(host, blacklist.iter().map(String::as_str)).await;
+        let removed =
+            matching_each(&[host], blacklist.iter().map(String::as_str).collect()).await?.remove(0);
         let left: Vec<_> =
             blacklist.iter().filter(|listed| !removed.contains(listed.as_str())).cloned().collect();
         self.write_blacklist(left).await
@@ -111,11 +115,8 @@ impl Leader {
                 topology.state().assignment.workers.iter().map(|worker| worker.hostname.clone()),
             );
         }
-        Ok(matching(host, known.iter().map(String::as_str))
-            .await
-            .into_iter()
-            .map(str::to_owned)
-            .collect())
+        let found = matching_each(&[host], known.iter().map(String::as_str).collect()).await?;
+        Ok(found.into_iter().flatten().map(str::to_owned).collect())
     }
 
     /// Blacklists the host and moves its workers elsewhere. Returns the topologies that moved.

@@ -12,6 +12,7 @@ mod hosts;
 mod lifecycle;
 mod lookout;
 mod monitor;
+mod names;
 mod protection;
 mod rebalance;
 mod restart_wait;
@@ -24,7 +25,7 @@ mod views;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -48,6 +49,7 @@ use crate::keyed_lock::{KeyGuard, KeyedLock};
 use crate::metrics::Metrics;
 
 pub struct Leader {
+    me: Weak<Leader>,
     pub data: Arc<NimbusData>,
     /// Writes through this fail once another nimbus may lead.
     pub cluster: ClusterState,
@@ -95,7 +97,8 @@ impl Leader {
         fenced: ClusterState,
         predecessor: Option<Predecessor>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|me| Self {
+            me: me.clone(),
             supervisors: Supervisors::new(fenced.clone(), data.settings.supervisor_timeout),
             listening_since: Mutex::new(Instant::now() + data.settings.abandoned_timeout),
             predecessor: Mutex::new(predecessor),
@@ -115,10 +118,10 @@ impl Leader {
 
     /// Takes over the topologies in ZooKeeper, and starts the monitor and the cleaner.
     pub async fn start(self: &Arc<Self>) -> Result<()> {
-        for topology in self.adopt_unknown().await? {
-            // Only now are all the slots in use known.
-            self.spawn_driver(topology);
-        }
+        self.adopt_unknown(false).await?;
+        self.claim_for_orphans().await?;
+        // Only now are all the slots in use known.
+        self.topologies().into_iter().for_each(|topology| self.spawn_driver(topology));
         self.spawn(self.clone().monitor());
         self.spawn(self.clone().clean());
         self.spawn(self.clone().protect_nodes());
@@ -160,7 +163,9 @@ impl Leader {
     }
 
     async fn hold(&self, name: &str) -> Result<Held> {
-        let guard = self.names.lock(name).await;
-        Ok(Held { topology: self.by_name(name)?, _name: guard })
+        let guard = self.lock_name(name).await?;
+        let held = Held { topology: self.by_name(name)?, _name: guard };
+        // A write that failed may have landed, and the driver not have looked yet.
+        if self.reload_nodes(&held).await?.exists { Ok(held) } else { Err(not_alive(name)) }
     }
 }

@@ -63,8 +63,9 @@ impl Leader {
         graph::check(&submission.code)?;
         for (key, is_upgrade) in [(UPGRADE, true), (HOT_DEPLOY, false)] {
             if submission.conf.bool_or(key, false)? {
-                let old = self.hold(&name).await.map_err(|_| {
-                    invalid(format!("{key} is set, but no topology {name} is running"))
+                let old = self.hold(&name).await.map_err(|error| match self.by_name(&name) {
+                    Ok(_) => error,
+                    Err(_) => invalid(format!("{key} is set, but no topology {name} is running")),
                 })?;
                 return match is_upgrade {
                     true => self.begin_upgrade(&old, submission, upload).await,
@@ -75,7 +76,7 @@ impl Leader {
                 };
             }
         }
-        let _name = self.names.lock(&name).await;
+        let _name = self.lock_name(&name).await?;
         if let Ok(holder) = self.by_name(&name) {
             let advice = match holder.status() {
                 Status::Killed => "is killed but still in its wait; submit again when it is gone",
@@ -140,10 +141,9 @@ impl Leader {
             self.remove(old, Some(&successor), Some(staged)).await
         };
         if let Err(error) = handover.await {
-            // If the request was recorded, the old topology's claim covers the slots from here on.
+            // If the request was recorded, the sweep spares it and the driver starts it.
             if self.by_id(&id).is_err() {
-                self.claims.lock().await.remove(&id);
-                self.sweep_wanted.notify_one();
+                self.abandon(&id).await;
             }
             return Err(error.context(format!(
                 "replacing {} was interrupted; `jstorm list` shows the outcome",
@@ -323,8 +323,7 @@ impl Leader {
         let claimed = self.claims.lock().await.contains_key(id);
         if claimed && let Err(error) = self.erase(id).await {
             warn!("cannot yet remove what the failed submit of {id} left: {error:#}");
-            self.claims.lock().await.remove(id);
-            self.sweep_wanted.notify_one();
+            self.abandon(id).await;
         }
     }
 }

@@ -169,7 +169,8 @@ impl Leader {
     }
 
     pub async fn workers_on_host(&self, host: &str) -> Result<SupervisorWorkers> {
-        let id = supervisors_on(host, &self.supervisors.alive().await?).await.pop_first();
+        let id =
+            supervisors_on(&[host], &self.supervisors.alive().await?).await?.remove(0).pop_first();
         self.workers_of_supervisor(&id.ok_or_else(|| no_supervisor(host))?).await
     }
 

@@ -1,9 +1,11 @@
 //! Nodes and blobs that cannot be read.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use jstorm_common::cluster::{Status, blob_key};
+use tokio::time::sleep;
 
 use super::{leader, start_cluster};
 use crate::convergence::{blob_files, converge, eventually};
@@ -30,16 +32,15 @@ const BLOBS: [fn(&str) -> String; 3] = [blob_key::conf, blob_key::code, blob_key
 
 #[test]
 fn a_broken_topology_is_listed_and_can_be_killed() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(2).await;
         let (mut broken, mut sound) = (Operator::of("broken"), Operator::of("sound"));
         sound.must(Request::Submit { workers: 1 }).await;
         sound.must(Request::Deactivate).await;
-        converge(&[&sound]).await;
-        let (_, undisturbed) = workers::alive().remove(0);
         for damage in 0..NODES.len() + BLOBS.len() {
             broken.must(Request::Submit { workers: 1 }).await;
-            let id = broken.id().await.unwrap();
+            converge(&[&broken, &sound]).await;
+            let (id, workers) = (broken.id().await.unwrap(), workers::alive());
             match NODES.get(damage) {
                 Some(node) => TRUTH.store().put(&node.replace("ID", &id), b"?").await.unwrap(),
                 None => NIMBUSES[..2].iter().for_each(|nimbus| {
@@ -47,20 +48,24 @@ fn a_broken_topology_is_listed_and_can_be_killed() {
                     fs::write(&blob_files(*nimbus).unwrap()[&key], "?").unwrap();
                 }),
             }
+            let before = holdings(&id).await;
             // The second leader has never seen it whole.
             lists_both().await;
             crash_leader().await;
             lists_both().await;
+            // Long enough for a sweep.
+            sleep(Duration::from_secs(31)).await;
+            assert!(workers.iter().all(|(_, it)| it.is_alive()), "damage {damage} ended a worker");
+            assert_eq!(holdings(&id).await, before, "after damage {damage}");
             broken.must(Request::Kill { wait_secs: 0 }).await;
             converge(&[&broken, &sound]).await;
-            assert!(undisturbed.is_alive());
         }
     });
 }
 
 #[test]
 fn a_restart_survives_the_loss_of_its_request() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(2).await;
         let mut subject = Operator::of("subject");
         subject.must(Request::Submit { workers: 2 }).await;
@@ -82,7 +87,7 @@ fn a_restart_survives_the_loss_of_its_request() {
 
 #[test]
 fn the_blob_calls_cannot_change_a_running_topology() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(1).await;
         let mut subject = Operator::of("subject");
         subject.must(Request::Submit { workers: 1 }).await;
@@ -98,6 +103,12 @@ fn the_blob_calls_cannot_change_a_running_topology() {
         }
         converge(&[&subject]).await;
     });
+}
+
+/// The blobs' keys, and the bytes of the assignment.
+async fn holdings(id: &str) -> (Vec<String>, Vec<u8>) {
+    let assignment = TRUTH.store().get(&format!("/assignments/{id}")).await.unwrap();
+    (TRUTH.blob_keys().await.unwrap(), assignment.unwrap().data)
 }
 
 /// It is started again once another leads.

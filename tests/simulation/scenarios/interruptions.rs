@@ -1,7 +1,6 @@
 //! Each request, interrupted at each of the leader's writes in turn.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jstorm_common::cluster::Status;
 use tokio::sync::oneshot;
@@ -9,57 +8,53 @@ use tokio::sync::oneshot;
 use super::{await_upgrades, start_cluster};
 use crate::convergence::converge;
 use crate::daemons;
+use crate::faults::Interruption;
 use crate::operator::{Operator, Request};
 use crate::runner::simulate;
 use crate::workers;
-use crate::world::Host;
-use crate::world::kernel::{self, Process};
-use crate::world::network::Trouble;
-use crate::world::store::{self, TRAP, Trap};
+use crate::world::kernel::Process;
+use crate::world::store::{TRAP, Trap};
 
 const REQUESTS: [Request; 9] = [
     Request::Submit { workers: 2 },
     Request::Kill { wait_secs: 0 },
     Request::Rebalance { workers: 3, wait_secs: 0 },
     Request::Restart,
-    Request::HotDeploy { workers: 2 },
+    Request::HotDeploy { workers: 3 },
     Request::Update,
     Request::Upgrade,
     Request::CompleteUpgrade,
     Request::Rollback,
 ];
-/// Longer than a call to the store waits.
-const OUTAGE: Duration = Duration::from_secs(17);
-
-#[derive(Clone, Copy, Debug)]
-enum Interruption {
-    /// The leader dies. It returns only after its successor has finished alone.
-    Crash,
-    /// The leader loses its session, and lives on.
-    Expiry,
-    /// The store is away for long enough to fail the write, and the leader stays.
-    Outage,
-}
 
 /// Each with whether the write lands.
 const INTERRUPTIONS: [(Interruption, bool); 6] = [
     (Interruption::Crash, true),
     (Interruption::Expiry, false),
-    (Interruption::Outage, true),
+    (Interruption::Outage(1), true),
     (Interruption::Crash, false),
     (Interruption::Expiry, true),
-    (Interruption::Outage, false),
+    (Interruption::Outage(1), false),
 ];
 
 #[test]
 fn a_request_cut_short_at_any_write_is_finished_or_undone() {
-    simulate(REQUESTS.len() as u64, at_every_write);
+    // Each request and each interruption; an outage also for a submit, a hot deploy and an upgrade.
+    simulate((0..9).chain([18, 40, 24]), at_every_write);
 }
 
 /// The seed picks the request, and then the interruption.
-async fn at_every_write(seed: u64) {
-    let request = REQUESTS[seed as usize % REQUESTS.len()];
-    let (interruption, lands) = INTERRUPTIONS[seed as usize / REQUESTS.len() % INTERRUPTIONS.len()];
+pub async fn at_every_write(seed: u64) {
+    let (row, column) = (seed as usize % REQUESTS.len(), seed as usize / REQUESTS.len());
+    let request = REQUESTS[row];
+    let (interruption, lands) = match (request, INTERRUPTIONS[(row + column) % INTERRUPTIONS.len()])
+    {
+        // A submit then fails to undo itself too.
+        (Request::Submit { .. }, (Interruption::Outage(_), lands)) => {
+            (Interruption::Outage(2), lands)
+        }
+        (_, chosen) => chosen,
+    };
     start_cluster(2).await;
     let (mut subject, mut bystander) = (Operator::of("subject"), Operator::of("bystander"));
     bystander.must(Request::Submit { workers: 1 }).await;
@@ -76,6 +71,9 @@ async fn at_every_write(seed: u64) {
         });
         *TRAP.lock() = Some(Trap { writes_to_pass, lands, spring });
         let answer = subject.ask(request).await;
+        if let (Interruption::Outage(_), Err(_)) = (interruption, &answer) {
+            follow_up_in_haste(&mut subject, request).await;
+        }
         if answer.is_ok() && matches!(request, Request::CompleteUpgrade | Request::Rollback) {
             await_upgrades(&[&subject, &bystander]).await;
         } else {
@@ -86,11 +84,26 @@ async fn at_every_write(seed: u64) {
             assert!(answer.is_ok() && writes_to_pass > 3, "{request:?} did nothing: {answer:?}");
             break;
         };
+        // Only now, so that its successor had to finish alone.
         if let Interruption::Crash = interruption {
             daemons::start(host);
             converge(&[&subject, &bystander]).await;
         }
         assert!(undisturbed.is_alive(), "the worker of another topology was stopped");
+    }
+}
+
+/// Sends requests that reach the leader before it has found out what became of its write.
+async fn follow_up_in_haste(subject: &mut Operator, request: Request) {
+    let next = match request {
+        Request::Submit { .. } | Request::Kill { .. } => Request::Submit { workers: 1 },
+        Request::Restart | Request::HotDeploy { .. } => Request::Kill { wait_secs: 0 },
+        _ => Request::Update,
+    };
+    let mut rival = Operator::of("rival");
+    let (admitted, _) = tokio::join!(rival.ask(Request::Submit { workers: 2 }), subject.ask(next));
+    if admitted.is_ok() {
+        rival.must(Request::Kill { wait_secs: 0 }).await;
     }
 }
 
@@ -107,27 +120,13 @@ async fn prepare(subject: &mut Operator, bystander: &Operator, request: Request)
             vec![Request::Upgrade]
         }
         (Request::Upgrade, Some(Status::Upgrading)) => vec![Request::Rollback],
-        (Request::Rebalance { .. }, _) => vec![Request::Rebalance { workers: 2, wait_secs: 0 }],
+        (Request::Rebalance { .. } | Request::HotDeploy { .. }, _) => {
+            vec![Request::Rebalance { workers: 2, wait_secs: 0 }]
+        }
         _ => vec![],
     };
     for step in steps {
         subject.must(step).await;
         converge(&[subject, bystander]).await;
-    }
-}
-
-impl Interruption {
-    fn befall(self, leader: &Arc<Process>) {
-        match self {
-            Interruption::Crash => {
-                leader.kill();
-                store::expire_sessions_of(leader);
-            }
-            Interruption::Expiry => store::expire_sessions_of(leader),
-            Interruption::Outage => {
-                let outage = Trouble::Isolated(Host::ZOOKEEPER).begin();
-                kernel::after(OUTAGE, || drop(outage));
-            }
-        }
     }
 }

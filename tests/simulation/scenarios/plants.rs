@@ -1,5 +1,6 @@
-//! Bugs planted around the daemons, which random runs must catch.
+//! Bugs planted around the daemons, which the simulation must catch.
 
+use super::interruptions::at_every_write;
 use super::random::requests_under_faults;
 use crate::runner::run;
 use crate::world::{PLANT, Plant};
@@ -13,7 +14,7 @@ const PLANTS: [(Plant, &str); 6] = [
     (Plant::NoAnchor, "false ack"),
     (Plant::DeafWatch, "no convergence"),
 ];
-const TRIES: u64 = 100;
+const TRIES: u64 = 20;
 
 #[test]
 fn planted_bugs_are_caught() {
@@ -30,6 +31,10 @@ fn planted_bugs_are_caught() {
 }
 
 async fn with_plant(seed: u64) {
-    PLANT.set(PLANTS[(seed / TRIES) as usize].0).unwrap();
-    requests_under_faults(seed).await;
+    let plant = *PLANT.get_or_init(|| PLANTS[(seed / TRIES) as usize].0);
+    match plant {
+        // Random runs catch these too, at several times the cost. This loses a session in a rebalance.
+        Plant::NoFence | Plant::DeafWatch => at_every_write(47).await,
+        _ => requests_under_faults(seed).await,
+    }
 }

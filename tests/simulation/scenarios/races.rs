@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::{await_upgrades, leader, start_cluster};
-use crate::convergence::converge;
+use crate::convergence::{blob_files, converge};
 use crate::daemons::{self, NIMBUSES, SUPERVISORS};
 use crate::faults::Fault;
 use crate::operator::{self, Operator, Request, TRUTH};
@@ -16,7 +16,7 @@ use crate::world::{Host, store};
 
 #[test]
 fn a_submit_under_way_stays_off_a_host_that_is_drained() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(2).await;
         let (host, mut subject) = (SUPERVISORS[0].to_string(), Operator::of("subject"));
         for delay_ms in (0..80).step_by(8) {
@@ -49,7 +49,7 @@ fn a_submit_under_way_stays_off_a_host_that_is_drained() {
 
 #[test]
 fn a_frozen_follower_does_not_keep_spouts_paused() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(2).await;
         let mut subject = Operator::of("subject");
         subject.must(Request::Submit { workers: 1 }).await;
@@ -67,7 +67,7 @@ fn a_frozen_follower_does_not_keep_spouts_paused() {
 /// The session of its predecessor ends just as a restarted nimbus evicts that.
 #[test]
 fn an_eviction_never_hits_a_newer_leader() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         start_cluster(2).await;
         for delay_ms in (0..3000).step_by(50) {
             let host = leader().await;
@@ -85,7 +85,7 @@ fn an_eviction_never_hits_a_newer_leader() {
 
 #[test]
 fn a_nimbus_outlasts_an_outage_at_any_moment_of_its_start() {
-    simulate(1, |_| async {
+    simulate([0], |_| async {
         for delay_ms in (0..60).step_by(6) {
             daemons::start(NIMBUSES[0]);
             sleep(Duration::from_millis(delay_ms)).await;
@@ -99,7 +99,7 @@ fn a_nimbus_outlasts_an_outage_at_any_moment_of_its_start() {
 /// A change reaches only the leader, which dies before any host has fetched it.
 #[test]
 fn a_change_that_no_follower_has_is_not_lost() {
-    simulate(2, |seed| async move {
+    simulate(0..2, |seed| async move {
         start_cluster(2).await;
         let mut subject = Operator::of("subject");
         subject.must(Request::Submit { workers: 2 }).await;
@@ -117,5 +117,29 @@ fn a_change_that_no_follower_has_is_not_lost() {
         converge(&[&subject]).await;
         subject.must(Request::CompleteUpgrade).await;
         await_upgrades(&[&subject]).await;
+    });
+}
+
+#[test]
+fn the_only_current_copy_of_a_users_blob_outlives_a_restart() {
+    simulate([0], |_| async {
+        start_cluster(2).await;
+        let (holder, mut nimbus) = (leader().await, operator::leader().await.unwrap());
+        let laggard = NIMBUSES[usize::from(holder == NIMBUSES[0])];
+        let session = nimbus.begin_create_blob("words", None).await.unwrap();
+        nimbus.finish_blob_upload(&session).await.unwrap();
+        sleep(Duration::from_secs(1)).await;
+        daemons::on(laggard).process.kill();
+        let session = nimbus.begin_update_blob("words").await.unwrap();
+        nimbus.upload_blob_chunk(&session, b"new").await.unwrap();
+        nimbus.finish_blob_upload(&session).await.unwrap();
+        daemons::on(holder).process.kill();
+        for host in [laggard, holder] {
+            daemons::start(host);
+            sleep(Duration::from_secs(40)).await;
+        }
+        for host in [laggard, holder] {
+            assert_eq!(std::fs::read(&blob_files(host).unwrap()["words"]).unwrap(), b"new");
+        }
     });
 }

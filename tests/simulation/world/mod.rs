@@ -36,7 +36,7 @@ impl fmt::Display for Host {
 /// A bug that the simulation is expected to catch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Plant {
-    /// The store goes on serving a session that has expired.
+    /// The store goes on serving a session that has expired, and does not tell it.
     NoFence,
     /// The store confirms a new topology's base and drops it.
     LostWrite,

@@ -22,7 +22,7 @@ use super::{Host, Plant, dice, is_planted, network};
 use crate::invariants;
 
 const SESSION_TIMEOUT: Duration = Duration::from_secs(20);
-const PATIENCE: Duration = Duration::from_secs(15);
+pub const PATIENCE: Duration = Duration::from_secs(15);
 const TICK: Duration = Duration::from_secs(1);
 
 pub static MEMORY: LazyLock<MemoryStore> = LazyLock::new(MemoryStore::new);
@@ -266,7 +266,9 @@ impl Session for Connection {
         let host = self.client.process.host;
         self.call(path, move |session, path| {
             let trigger = at_once(session.watch(path, interest))?;
-            if is_planted(Plant::DeafWatch) && path.starts_with("/storm/assignments/") {
+            if is_planted(Plant::DeafWatch) && path.starts_with("/storm/assignments/")
+                || is_planted(Plant::NoFence) && path == "/storm/nimbus_master"
+            {
                 return Ok(Box::pin(std::future::pending()) as Trigger);
             }
             Ok(Box::pin(async move {
