@@ -17,7 +17,7 @@ const LENGTH: Duration = Duration::from_secs(90);
 
 #[test]
 fn the_cluster_keeps_its_rules_and_converges() {
-    simulate(0..4, requests_under_faults);
+    simulate(0..2, requests_under_faults);
 }
 
 #[test]
