@@ -115,7 +115,7 @@ fn swap_cold(site: &mut Site) {
     let mut processes = site.cluster.sandbox().processes().into_iter();
     let lost = processes.find_map(|(pid, arguments)| {
         let id = arguments.into_iter().find(|it| it.starts_with("snapshots-"))?;
-        Some((pid, id))
+        workers.contains(&pid).then_some((pid, id))
     });
     let (lost, id) = lost.unwrap();
     signal(lost, Signal::SIGKILL);

@@ -112,10 +112,13 @@ impl Site {
         all.map(|(id, info)| (id, info.unwrap().host)).collect()
     }
 
+    /// By their pid files too, since a child that a worker has just forked shows its arguments.
     pub fn stock_workers(&self) -> BTreeSet<u32> {
-        let is_stocks = |arguments: &[String]| arguments.iter().any(|it| it == STOCK_WORKER);
-        let processes = self.cluster.sandbox().processes().into_iter();
-        processes.filter(|(_, arguments)| is_stocks(arguments)).map(|(pid, _)| pid).collect()
+        let listed = self.cluster.workers();
+        let is_stocks = |(pid, arguments): &(u32, Vec<String>)| {
+            listed.contains(pid) && arguments.iter().any(|it| it == STOCK_WORKER)
+        };
+        self.cluster.sandbox().processes().into_iter().filter(is_stocks).map(|it| it.0).collect()
     }
 
     /// These workers still run, and no tuple has failed.
