@@ -36,7 +36,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::assign::Claim;
-pub use self::host_names::matching;
 pub use self::lookout::{Lookout, Predecessor};
 pub use self::running::{Running, State};
 pub use self::submit::Submission;

@@ -1,6 +1,6 @@
 //! One topology at one moment: what nimbus has assigned, joined with what its workers report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jstorm_common::cluster::{TaskId, WorkerSlot, now_ms, now_secs};
 use serde::Serialize;
@@ -14,6 +14,8 @@ pub struct Measured {
     pub state: State,
     pub live: Option<Live>,
     vitals: BTreeMap<TaskId, Vitals>,
+    /// The tasks of the workers from which no figures come any more.
+    silent: BTreeSet<TaskId>,
 }
 
 /// From best to worst. A worker is as well as its worst task.
@@ -56,15 +58,21 @@ impl Measured {
         let state = topology.state();
         let (live, vitals) =
             (leader.metrics.live(&topology.id, now_ms()), leader.vitals(topology, &state));
-        Measured { id: topology.id.clone(), state, live, vitals }
+        // A large worker reports its tasks in parts, so some that are late prove nothing.
+        let is_silent = |worker: &&WorkerSlot| {
+            let reported = worker.tasks.iter().filter_map(|id| live.as_ref()?.tasks.get(id));
+            reported.map(|task| task.figures.stale).min() == Some(true)
+        };
+        let silent = state.assignment.workers.iter().filter(is_silent);
+        let silent = silent.flat_map(|worker| worker.tasks.iter().copied()).collect();
+        Measured { id: topology.id.clone(), state, live, vitals, silent }
     }
 
     pub fn health(&self, task: TaskId) -> Health {
-        let figures = self.live.as_ref().and_then(|live| live.tasks.get(&task));
         match self.vitals.get(&task) {
             Some(Vitals { is_dead: true, .. }) => Health::Down,
             None | Some(Vitals { uptime_secs: None, .. }) => Health::Starting,
-            _ if figures.is_some_and(|task| task.figures.stale) => Health::Silent,
+            _ if self.silent.contains(&task) => Health::Silent,
             _ => Health::Up,
         }
     }

@@ -191,7 +191,7 @@ function node(topology, component, { width, height, roomy }, props) {
     waits > (figures.busy ?? 1)
       ? `${percent(waits)} waiting`
       : figures.busy != null && `${percent(figures.busy)} busy`;
-  const trouble = tasks_down > 0 ? `${tasks_down} down` : component.has_errors && "Error";
+  const trouble = tasks_down > 0 ? "Down" : component.has_errors && "Error";
   const [pad, nameSize] = roomy ? [13, 14] : [9, 12];
   const [left, right] = [pad, width - pad];
 
