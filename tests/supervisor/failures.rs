@@ -106,7 +106,7 @@ fn a_silent_worker_is_replaced_and_one_that_beats_is_not() {
 fn a_frozen_worker_is_killed_and_replaced() {
     let timeouts = [
         ("supervisor.monitor.frequency.secs", 0.1),
-        ("supervisor.worker.timeout.secs", 1.0),
+        ("supervisor.native.worker.timeout.secs", 1.0),
         ("task.cleanup.timeout.sec", 0.1),
     ];
     let rig = Rig::start_with(|_| Conf::from_iter(timeouts));

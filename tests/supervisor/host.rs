@@ -36,8 +36,8 @@ fn a_directory_in_use_or_with_a_damaged_id_is_refused() {
     let refusal = |rig: &Rig| format!("{:#}", rig.try_start(&rig.cluster, false).err().unwrap());
     assert!(refusal(&rig).contains("another daemon"));
     rig.stop_supervisor();
-    for name in ["9000000000000", "9000000000000.version"] {
-        rig.sandbox.write(&format!("local dir/supervisor/localstate/{name}"), "junk");
+    for file in jstorm_testkit::files_under(&rig.local.supervisor().join("localstate")) {
+        std::fs::write(file, "junk").unwrap();
     }
     wait_until("the other refusal", || refusal(&rig).contains("cannot read this supervisor's id"));
 }
