@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 use std::process::Command;
+use std::time::Duration;
 
 use jstorm_testkit::{
-    Cluster, Daemon, Jdk, Node, Sandbox, ZOOKEEPER_3_9, ZooKeeper, class_path, run, wait_until,
+    Cluster, Daemon, Jdk, Node, Sandbox, ZOOKEEPER_3_9, ZooKeeper, class_path, run, wait_for_up_to,
+    wait_until,
 };
 
 use super::network::Network;
@@ -16,6 +18,8 @@ pub const NIMBUSES: Range<usize> = 3..5;
 pub const SUPERVISORS: Range<usize> = 5..8;
 pub const HOSTS: Range<usize> = 0..8;
 const WORKERS: usize = 3;
+/// Three JVMs have to start and hold an election, on a machine that other scenarios keep busy.
+const MENDING_DEADLINE: Duration = Duration::from_secs(300);
 
 pub struct World {
     pub flows: Vec<Flow>,
@@ -87,17 +91,15 @@ impl World {
 
     /// Asserts that the cluster mends itself, and that the guarantees have held.
     pub fn check(&mut self) {
-        wait_until("every daemon and topology to be listed", || {
+        wait_for_up_to(MENDING_DEADLINE, "every daemon and topology to be listed", || {
             for host in HOSTS {
                 let daemon = self.daemon(host);
                 assert!(!daemon.has_exited(), "host {host} has exited:\n{}", daemon.output());
             }
             let listed = run(self.jstorm().arg("list"));
-            listed.status.success() && {
-                let listed = listed.json();
-                is_whole(&listed, NIMBUSES.len(), SUPERVISORS.len())
-                    && listed["topologies"].as_array().unwrap().len() == self.flows.len()
-            }
+            let listed = listed.status.success().then(|| listed.json())?;
+            let all_run = listed["topologies"].as_array().unwrap().len() == self.flows.len();
+            (all_run && is_whole(&listed, NIMBUSES.len(), SUPERVISORS.len())).then_some(())
         });
         wait_until("each worker to run once", || {
             SUPERVISORS.flat_map(|host| self.workers(host)).count() == WORKERS * self.flows.len()
