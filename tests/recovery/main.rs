@@ -22,8 +22,10 @@ use self::audit::Language;
 use self::chaos::Chaos;
 use self::rig::{Rig, side_by_side};
 
-/// With these first arguments, this executable is the Rust topology.
-const AS_PROGRAM: [&str; 4] = ["as_program", "--exact", "--ignored", "--nocapture"];
+/// With these first arguments, this executable is the Rust topology. With more threads, the test
+/// harness prints a line after a minute, and exits if a full disk refuses it.
+const AS_PROGRAM: [&str; 5] =
+    ["as_program", "--exact", "--ignored", "--nocapture", "--test-threads=1"];
 
 const fn secs(count: u64) -> Duration {
     Duration::from_secs(count)

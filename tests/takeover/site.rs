@@ -28,6 +28,8 @@ pub struct Site {
 
 /// Stock's daemons on `hosts` hosts, laid out but not started, with the root left to the jar.
 pub fn stock_cluster(builder: ClusterBuilder, hosts: usize) -> Cluster {
+    // Stock's default. Polling every second, its supervisor has launched a starting worker twice.
+    let builder = builder.conf("supervisor.monitor.frequency.secs", 10);
     let mut cluster = builder.stock().supervisors(hosts).slots(3).prepare();
     for node in cluster.nimbuses.iter_mut().chain(&mut cluster.supervisors) {
         node.conf.remove(ROOT_KEY);
@@ -60,6 +62,12 @@ impl Site {
         ledger.submit(&cluster, "v1", &settings).ok();
         let supervisor = runtime.block_on(state.supervisors()).unwrap().remove(0).1.unwrap();
         let site = Site { version: supervisor.version.unwrap(), ledger, state, cluster, runtime };
+        wait_until("one worker on each host, and no other", || {
+            let mut processes = site.cluster.sandbox().processes();
+            processes.retain(|(_, arguments)| arguments.iter().any(|it| it == STOCK_WORKER));
+            let hosts = site.cluster.supervisors.len();
+            site.ledger.acked() > 0 && [processes.len(), site.stock_workers().len()] == [hosts; 2]
+        });
         site.await_flow();
         site
     }
