@@ -66,6 +66,7 @@ impl Ledger {
     }
 
     /// How often the source has started.
+    #[allow(dead_code, reason = "a benchmark uses it")]
     pub fn opened(&self) -> usize {
         self.lines("acked").iter().filter(|line| *line == "0 0").count()
     }

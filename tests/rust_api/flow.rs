@@ -75,7 +75,8 @@ fn tiny_queues_a_cycle_and_a_blocking_spout_do_not_stall() -> Result<()> {
     let mut builder = TopologyBuilder::new("knot");
     builder.workers(2).set("topology.executor.receive.buffer.size", 1);
     let source = builder.set_spout("source", |_| {
-        let pause = |id: &u64| sleep(Duration::from_millis(if id % 100 == 0 { 20 } else { 0 }));
+        let pause =
+            |id: &u64| sleep(Duration::from_millis(if id.is_multiple_of(100) { 20 } else { 0 }));
         Ok(spout::from_iter((0..1000).inspect(pause).map(|id| [id, 6])))
     });
     source.fields(["id", "hops"]);

@@ -35,7 +35,8 @@ fn a_slow_bolt_is_sent_only_what_it_can_do_in_time_and_then_speeds_up() {
     let cluster = Cluster::builder().start();
     let reports = flood(&cluster, "slow", ["2", "1", "small", "20"]);
     // The message timeout is worth 1,500 tuples.
-    assert!(backlog_until(&reports, 200) < 1000);
+    let backlog = backlog_until(&reports, 200);
+    assert!(backlog < 1000, "{backlog} tuples were queued");
     wait_until("ticks to pass the full queue", || reports.total("ticks") >= 20);
     fs::remove_file(reports.folder.join("slow")).unwrap();
     wait_until("the full rate", || reports.total("acked") >= 200_000);

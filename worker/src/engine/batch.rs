@@ -12,7 +12,7 @@ pub const BATCH_BYTES_MAX: usize = 32 << 10;
 pub const TUPLE_BYTES_MAX: usize = 128 << 20;
 
 /// What a batch costs on top of its size, so that a queue of tiny ones is bounded too.
-const BATCH_COST: usize = 512;
+pub(super) const BATCH_COST: usize = 512;
 const TUPLE_COST: usize = 32;
 
 /// Tuples from one task to one task, in the order they were emitted.

@@ -233,7 +233,7 @@ impl Task {
         let tuple_cost = batch.cost() / count.max(1) as usize;
         let Some(sent) = self.shared.router.send(target, batch) else { return false };
         let window = sent.usage.window;
-        if self.is_spout && window.size() < window.max() && sent.usage.load() > 0.5 {
+        if window.size() < window.max() && sent.usage.load() > 0.5 {
             self.turns.lock().shorten_stride(window.size() / 2 / tuple_cost);
         }
         if sent.usage.load() <= 1.0 || (urgent && sent.usage.full_windows() <= URGENT_WINDOWS) {

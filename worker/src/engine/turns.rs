@@ -75,9 +75,10 @@ pub(crate) struct Turns {
     backoff: Backoff,
     round_began: Option<Instant>,
     resume_at: Instant,
-    /// The most emits of a spout's next round. A whole batch would swamp a slow bolt.
+    /// The most emits of a spout's next round, since a whole batch would swamp a slow bolt. While
+    /// it is less than that, a bolt flushes after each of its inputs' batches.
     stride: usize,
-    /// The last round was cut short by the stride, and its ship must show whether there is room.
+    /// The last turn ended at the stride, and its ship must show whether there is room.
     strode: bool,
     /// The cost of the batch that a bolt is executing, and when it began.
     executing: Option<(usize, Instant)>,
@@ -172,6 +173,8 @@ impl Turns {
         }
         if let Some((cost, began)) = self.executing.take_if(|_| asker == Asker::Main) {
             self.executed = Some((cost, now - began));
+            self.strode = self.stride < BATCH_TUPLES_MAX;
+            self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
         }
         match self.handed.take_if(|(holder, _)| *holder == asker) {
             Some((_, Handed::Announcement(active))) => {
@@ -193,8 +196,9 @@ impl Turns {
         if asker == Asker::Acker {
             return self.decide_for_acker(asker, mail, now);
         }
-        let slow_spout = mail.ledger.is_some() && (self.backoff.is_slow() || self.strode);
-        let is_due = turn.dirty && (slow_spout || now >= self.last_flush + FLUSH_GAP_MAX);
+        let strode = asker == Asker::Main && std::mem::take(&mut self.strode);
+        let hurried = strode || (mail.ledger.is_some() && self.backoff.is_slow());
+        let is_due = turn.dirty && (hurried || now >= self.last_flush + FLUSH_GAP_MAX);
         if std::mem::take(&mut mail.flush_wanted) || is_due {
             return self.flush(now);
         }

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use super::batch::BATCH_COST;
+
 const QUEUE_TIME: Duration = Duration::from_secs(1);
 /// Every window starts here, since nothing is known of the task's speed. A few tuples fit.
 pub const WINDOW_MIN: usize = 2048;
@@ -52,13 +54,15 @@ impl Window {
     /// Doubles with each windowful that is taken in time. The wait counts too, because other
     /// workers fill the same queue.
     pub fn adapt(&mut self, taken: usize, pace: Pace) {
+        // Room that was earned by tiny batches would hold ten times the tuples in large ones.
+        let of_tuples = |cost: usize| cost.saturating_sub(BATCH_COST);
         let size = if pace.waited > QUEUE_TIME {
             self.size.saturating_sub(taken)
         } else {
-            self.size.saturating_add(taken)
+            self.size.saturating_add(of_tuples(taken))
         };
         let capacity = pace.last.map_or(size, |(cost, took)| {
-            (cost as f64 * QUEUE_TIME.div_duration_f64(took)) as usize
+            (of_tuples(cost) as f64 * QUEUE_TIME.div_duration_f64(took)) as usize
         });
         self.resize(size.min(capacity));
     }
@@ -72,7 +76,8 @@ mod tests {
 
     fn take(window: &mut Window, waited_ms: u64, took_ms: u64) -> usize {
         let [waited, took] = [waited_ms, took_ms].map(Duration::from_millis);
-        window.adapt(1000, Pace { waited, last: Some((1000, took)) });
+        let cost = BATCH_COST + 1000;
+        window.adapt(cost, Pace { waited, last: Some((cost, took)) });
         window.size()
     }
 
@@ -82,7 +87,7 @@ mod tests {
         assert_eq!(take(&mut window, 0, 0), WINDOW_MIN + 1000);
         assert_eq!((0..1000).map(|_| take(&mut window, 0, 0)).last(), Some(MAX));
         assert_eq!(take(&mut window, 0, 100), 10_000);
-        assert_eq!(take(&mut window, 5000, 100), 9000);
+        assert_eq!(take(&mut window, 5000, 100), 9000 - BATCH_COST);
         assert_eq!(take(&mut window, 0, 60_000), WINDOW_MIN);
     }
 }
