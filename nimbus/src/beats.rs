@@ -138,7 +138,12 @@ impl Beats {
 
 impl Task {
     fn silence(&self, timeouts: &Timeouts, now: Instant) -> Duration {
-        now.saturating_duration_since(self.heard.max(timeouts.listening_since))
+        // The wait for everyone to find us is over for a native worker that has.
+        let has_found_us = timeouts.relay.is_none()
+            && self.beat.is_some()
+            && self.heard + timeouts.abandoned > timeouts.listening_since;
+        let from = if has_found_us { self.heard } else { self.heard.max(timeouts.listening_since) };
+        now.saturating_duration_since(from)
     }
 }
 
@@ -215,7 +220,10 @@ mod tests {
     fn silence_while_nimbus_was_deaf_does_not_count() {
         let mut it = Clocked::new(None);
         it.timeouts.listening_since = it.at(1000);
+        it.beat(980, 1, 980);
         assert!(it.dead(1010, true).is_empty());
+        it.beat(990, 2, 990);
+        assert_eq!(it.dead(1006, true), [2]);
     }
 
     #[test]
