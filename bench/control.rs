@@ -46,10 +46,7 @@ fn millis(work: impl FnOnce()) -> f64 {
 }
 
 fn peak_mib(rig: &Rig) -> f64 {
-    let status =
-        std::fs::read_to_string(format!("/proc/{}/status", rig.cluster.nimbuses[0].pid())).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    kib.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+    crate::usage::peak_mebibytes(rig.cluster.nimbuses[0].pid())
 }
 
 /// Each supervisor has four slots, and the topologies of 4 workers and 40 tasks fill half of them.

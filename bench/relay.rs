@@ -1,8 +1,9 @@
 //! A light load on two workers: latency, CPU, the time to start, and the daemons' memory.
 
 use std::thread::sleep;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
+use jstorm_common::cluster::now_ms;
 use jstorm_testkit::{Flavor, Reports, wait_until};
 
 use crate::frame::{Case, Measure, Options, median, tuned_cluster};
@@ -25,14 +26,10 @@ pub fn cases() -> Vec<Case> {
     [("relay/10000-a-second", 10_000), ("relay/idle", 0)].map(case).into()
 }
 
-fn now_millis() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
-}
-
 fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
     let jar = on.jar(&["bench/java/relay", word_count::SOURCES]);
     let reports = Reports::new(on.sandbox(), "relay");
-    let submitted = now_millis();
+    let submitted = now_ms();
     on.submit(&jar, "example.Relay", &[reports.folder.display().to_string(), rate.to_string()]);
     let sign_of_life = if rate == 0 { "polled" } else { "first_ack_millis" };
     wait_until("the relay to run", || reports.total(sign_of_life) > 0);
@@ -41,14 +38,14 @@ fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
     let workers = on.workers();
     assert_eq!(workers.len(), 2);
     let cpu = || workers.iter().copied().map(cpu_seconds).sum::<f64>();
-    let (first_second, start, cpu_before) = (now_millis() / 1000 + 1, Instant::now(), cpu());
+    let (first_second, start, cpu_before) = (now_ms() / 1000 + 1, Instant::now(), cpu());
     sleep(options.seconds);
     let cores =
         Measure::cost("workers' cores", (cpu() - cpu_before) / start.elapsed().as_secs_f64());
     if rate == 0 {
         return vec![cores];
     }
-    let seconds = first_second..now_millis() / 1000;
+    let seconds = first_second..now_ms() / 1000;
     let memory = on.daemons().into_iter().map(resident_mebibytes).sum();
 
     reports.stop();
@@ -62,7 +59,7 @@ fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
         let measured = rows.filter(|(second, _)| seconds.contains(&second.parse().unwrap()));
         median(measured.map(|(_, nanos)| nanos as f64 / 1e6).collect())
     };
-    let to_first_ack = (reports.total("first_ack_millis") - submitted) as f64 / 1000.0;
+    let to_first_ack = (reports.total("first_ack_millis") as i64 - submitted) as f64 / 1000.0;
     vec![
         Measure::cost("p50 ms", millis("p50")),
         Measure::cost("p99 ms", millis("p99")),
