@@ -1,3 +1,5 @@
+//! The release archive's scripts, `fetch_jars`, and a supervisor in a container.
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

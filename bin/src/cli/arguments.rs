@@ -6,8 +6,11 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-use super::daemons::Daemon;
-use super::{Exit, blobstore, jar, list, local, manage, zktool};
+use super::daemons::{Daemon, local};
+use super::inspect::{list, logs, top};
+use super::manage::{self, blobstore, zktool};
+use super::submit::{self, jar};
+use super::{Exit, manual};
 
 /// Stock's script takes these from any position, even after the class name of `jar`.
 const GLOBAL_FLAGS: [&str; 4] = ["-c", "--config", "--exclude-jars", "--include-jars"];
@@ -15,7 +18,7 @@ const UNKNOWN_VERB_STATUS: u8 = 255;
 
 /// Runs and manages a JStorm cluster
 #[derive(Parser)]
-#[command(name = "jstorm", version = super::manual::version(), args_override_self = true)]
+#[command(name = "jstorm", version = manual::version(), args_override_self = true)]
 pub struct Arguments {
     /// Override a setting; the value is JSON, or else text
     #[arg(short = 'c', value_name = "KEY=VALUE")]
@@ -51,15 +54,15 @@ pub enum Verb {
         daemons: Vec<Daemon>,
     },
     /// Run a class that submits a topology
-    Jar(jar::Submit),
+    Jar(jar::Jar),
     /// Submit a Rust program, or multilang components wired in a YAML file
-    Submit(super::submit::Submit),
+    Submit(submit::Submit),
     /// Show the cluster, or one topology with its errors
     List(list::List),
     /// Watch a topology's rates, latencies and bottleneck
-    Top(super::top::Top),
+    Top(top::Top),
     /// Print the end of a topology's logs, from every host
-    Logs(super::logs::Logs),
+    Logs(logs::Logs),
     #[command(flatten)]
     Manage(manage::Request),
     /// Import the code of a JStorm 2.1 nimbus, or clear blob records
@@ -150,8 +153,8 @@ mod tests {
         ];
         let arguments = Arguments::parse_from(normalize(words.map(String::from).to_vec()));
         assert_eq!(arguments.options, ["k=v", "x=y"]);
-        let Verb::Jar(submit) = arguments.verb else { panic!("not the jar verb") };
-        assert_eq!(submit.program, ["a.jar", "Main", "--wait", "-h", "a b", "--"]);
-        assert_eq!(submit.wait, None);
+        let Verb::Jar(jar) = arguments.verb else { panic!("not the jar verb") };
+        assert_eq!(jar.program, ["a.jar", "Main", "--wait", "-h", "a b", "--"]);
+        assert_eq!(jar.wait.marks().to_json(), "{}");
     }
 }

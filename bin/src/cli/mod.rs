@@ -1,30 +1,18 @@
 //! Runs one verb. Its result goes to standard output, and everything else to standard error.
+//!
+//! `arguments` has every verb. Those that run something are in `daemons`, and those that talk to a
+//! cluster in `submit`, `inspect` and `manage`. `check` and `jars` prepare a host.
 
 mod arguments;
-mod blobstore;
 mod check;
-mod conf_file;
-mod conf_value;
 mod daemons;
-mod dry_run;
-mod fetch_jars;
-mod flowing;
-mod init;
-mod jar;
-mod jar_output;
-mod list;
-mod list_json;
-mod local;
-mod logs;
+mod inspect;
+mod jars;
 mod manage;
 mod manual;
 mod session;
 mod submit;
 mod terminal;
-mod top;
-mod topology_file;
-mod web_api;
-mod zktool;
 
 use std::process::ExitCode;
 
@@ -33,8 +21,11 @@ use jstorm_common::conf::Layers;
 use jstorm_common::logging;
 use jstorm_nimbus::NimbusServer;
 
-use arguments::{Arguments, Verb};
-use daemons::Daemon;
+use self::arguments::{Arguments, Verb};
+use self::daemons::{Daemon, init, local};
+use self::inspect::{list, logs, setting, top};
+use self::manage::{blobstore, zktool};
+use self::submit::jar;
 
 /// Ends the command with a status whose cause has been shown already.
 #[derive(Debug)]
@@ -50,10 +41,11 @@ impl std::error::Error for Exit {}
 
 pub fn main() -> ExitCode {
     let outcome = Arguments::from_command_line().and_then(|arguments| match arguments.verb {
-        Verb::Worker => daemons::worker(),
+        Verb::Worker => jstorm_worker::run_process(Default::default()),
         Verb::Completions { shell } => manual::completions(shell),
         Verb::Manual { folder } => manual::pages(&folder),
-        _ if arguments.verb.serves() && init::is_first_process() => init::run(),
+        _ if init::is_first_process() => init::run(),
+        Verb::FetchJars { .. } => jars::fetch::create_home().and_then(|()| start(arguments)),
         _ => start(arguments),
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -90,17 +82,17 @@ async fn run(arguments: &Arguments, layers: &Layers) -> Result<()> {
         }
         Verb::Local(local) => local::run(local, arguments, layers).await,
         Verb::Check { daemons } => check::run(daemons, layers).await,
-        Verb::Jar(submit) => jar::run(submit, arguments, conf).await,
+        Verb::Jar(jar) => jar::run(jar, arguments, conf).await,
         Verb::Submit(submit) => submit::run(submit, layers).await,
         Verb::List(list) => list::run(list, conf).await,
         Verb::Top(top) => top::run(top, conf).await,
         Verb::Logs(logs) => logs::run(logs, conf).await,
-        Verb::FetchJars { version } => fetch_jars::run(version, layers),
+        Verb::FetchJars { version } => jars::fetch::run(version, layers),
         Verb::Manage(request) => manage::run(request, conf).await,
         Verb::Blobstore(action) => blobstore::run(action, conf).await,
         Verb::Zktool { action, target } => zktool::run(*action, target, conf).await,
         Verb::Token => terminal::print(NimbusServer::token(conf)?),
-        Verb::Localconfvalue { key } => conf_value::run(key, layers),
-        Verb::Classpath => terminal::print(jar::class_path(Vec::new(), arguments, conf)?),
+        Verb::Localconfvalue { key } => setting::run(key, layers),
+        Verb::Classpath => terminal::print(jars::class_path(Vec::new(), arguments, conf)?),
     }
 }

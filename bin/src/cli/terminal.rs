@@ -34,3 +34,13 @@ pub fn upload_bar(bytes: u64) -> ProgressBar {
     let style = style.expect("the template is valid");
     ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear)
 }
+
+/// A span of time in its two largest units, as in `2h5m`.
+pub fn age(seconds: i32) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use jstorm_common::cluster::{ROOT_KEY, Status, SupervisorInfo, has_login};
+use jstorm_common::cluster::{ROOT_KEY, STOCK_ROOT, Status, SupervisorInfo, has_login};
 use jstorm_common::conf::Conf;
 
 use super::survey::{Survey, Workers};
 use super::{Finding, Level, listed};
 
 const LOCAL_DIR_KEY: &str = "storm.local.dir";
-/// The default inside JStorm's jar.
-const STOCK_ROOT: &str = "/jstorm";
 
 pub(super) fn members(survey: &Survey) -> Vec<Finding> {
     let mut lines = Vec::new();

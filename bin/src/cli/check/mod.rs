@@ -1,6 +1,7 @@
 //! `check`: finds what would stop this host's daemons, before they start, and tells how far
 //! the cluster has come on its way from stock's daemons to ours.
 
+mod host;
 pub mod keys;
 mod migration;
 mod obstacles;
@@ -9,19 +10,17 @@ mod survey;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::net::{IpAddr, TcpListener};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use jstorm_common::address::{self, AllowedNetworks};
-use jstorm_common::conf::{Conf, Layers};
-use jstorm_common::java_home::{ApiJars, Java};
-
-use self::survey::Survey;
+use jstorm_common::address::AllowedNetworks;
+use jstorm_common::conf::Layers;
+use jstorm_common::java_home::ApiJars;
 use jstorm_nimbus::Quotas;
 
+use self::survey::Survey;
 use super::daemons::Daemon;
-use super::{conf_value, session, terminal};
+use super::{jars, session, terminal};
 
 const NAMES_SHOWN_MAX: usize = 10;
 
@@ -85,10 +84,10 @@ pub async fn run(daemons: &[Daemon], layers: &Layers) -> Result<()> {
             )?
         }
     }
-    let in_jar = conf_value::defaults_in_jar(conf).unwrap_or_default();
+    let in_jar = jars::defaults(conf).unwrap_or_default();
     report.add_all(keys::examine(layers, &in_jar))?;
     for key in ["storm.local.dir", "jstorm.log.dir"] {
-        report.outcome(writable_folder(conf, key))?;
+        report.outcome(host::writable_folder(conf, key))?;
     }
     if daemons.contains(&Daemon::Nimbus)
         && let Ok(Some(file)) = conf.path("nimbus.groupfile.path")
@@ -110,13 +109,13 @@ pub async fn run(daemons: &[Daemon], layers: &Layers) -> Result<()> {
     }
     let survey = survey.unwrap_or_default();
     for daemon in daemons {
-        match start_of(*daemon, &survey, conf) {
+        match host::start_of(*daemon, &survey, conf) {
             Ok((level, text)) => report.add(level, text)?,
             Err(error) => report.outcome(Err(error))?,
         }
     }
     if daemons.contains(&Daemon::Supervisor) {
-        report.outcome(java(conf))?;
+        report.outcome(host::java(conf))?;
         report.outcome(
             ApiJars::find(conf).map(|jars| format!("the API is {}", jars.core.display())),
         )?;
@@ -128,54 +127,4 @@ pub async fn run(daemons: &[Daemon], layers: &Layers) -> Result<()> {
     report.add_all(migration::way_back(&survey, &file))?;
     ensure!(report.failures == 0, "{} of the checks failed", report.failures);
     Ok(())
-}
-
-/// Tries the nearest folder that exists, since a check should create nothing.
-fn writable_folder(conf: &Conf, key: &str) -> Result<String> {
-    let folder = conf.require(key, Conf::path)?;
-    let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(&folder);
-    tempfile::tempfile_in(nearest).with_context(|| {
-        format!("cannot write in {}; allow it or change {key}", nearest.display())
-    })?;
-    Ok(format!("{key} is {}", folder.display()))
-}
-
-/// A daemon that runs here already holds the ports, and hands them on when it is replaced.
-fn start_of(daemon: Daemon, survey: &Survey, conf: &Conf) -> Result<Finding> {
-    let host = address::advertised_by(daemon.name(), conf)?;
-    match succession::examine(daemon, &host, survey, conf)? {
-        Some(finding) => Ok(finding),
-        None => Ok((Level::Ok, ports(daemon, &host, conf)?)),
-    }
-}
-
-fn ports(daemon: Daemon, host: &str, conf: &Conf) -> Result<String> {
-    let keys = match daemon {
-        Daemon::Nimbus => ["nimbus.thrift.port", "nimbus.deamon.logview.port"],
-        Daemon::Supervisor => ["supervisor.slots.ports", "supervisor.deamon.logview.port"],
-        Daemon::Drpc => ["drpc.port", "drpc.invocations.port"],
-    };
-    let interface: IpAddr = address::bind(conf, host)?;
-    // Each stays bound to the end, so that a port given twice is found too.
-    let (mut listeners, mut free) = (Vec::new(), Vec::new());
-    for key in keys {
-        let ports = match key {
-            "supervisor.slots.ports" => Vec::from_iter(jstorm_supervisor::slot_ports(conf)?),
-            _ => conf.ints(key)?,
-        };
-        for port in ports {
-            listeners.push(TcpListener::bind((interface, port)).with_context(|| {
-                format!("cannot listen on {interface}:{port}; stop what uses it or change {key}")
-            })?);
-            free.push(port.to_string());
-        }
-    }
-    Ok(format!("{} will be {host}; its ports are free: {}", daemon.name(), free.join(", ")))
-}
-
-fn java(conf: &Conf) -> Result<String> {
-    let java = Java::find(conf)?;
-    ensure!(java.major >= 8, "Java {} is too old; set storm.java.home to 8 or later", java.major);
-    java.libjvm()?;
-    Ok(format!("Java {} is at {}", java.major, java.home.display()))
 }

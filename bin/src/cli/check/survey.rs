@@ -124,8 +124,7 @@ impl Survey {
     }
 
     async fn question(&mut self, leader: &mut Nimbus, conf: &Conf) -> Result<NimbusClient> {
-        let mut client = nimbus_client::connect_to(&leader.address, conf).await?;
-        client.options_mut().call_timeout = CALL_TIMEOUT;
+        let mut client = connect(&leader.address, conf).await?;
         let version = client.get_version().await?;
         leader.is_stock = Some(nimbus_client::is_stock_version(&version));
         leader.version = Some(version);
@@ -136,8 +135,7 @@ impl Survey {
             let file = Document::parse(text.as_bytes(), "the leader's storm.yaml");
             self.stock_leader_file = file.map(|file| file.conf).unwrap_or_default();
             // That failure also closes the connection.
-            client = nimbus_client::connect_to(&leader.address, conf).await?;
-            client.options_mut().call_timeout = CALL_TIMEOUT;
+            client = connect(&leader.address, conf).await?;
         }
         Ok(client)
     }
@@ -177,6 +175,7 @@ impl Survey {
         Ok(())
     }
 
+    /// Notes a node that cannot be decoded, and goes on. Any other error ends the survey.
     fn readable<T>(&mut self, read: cluster::Result<T>) -> Result<Option<T>> {
         match read {
             Err(error @ cluster::Error::Unreadable { .. }) => {
@@ -189,6 +188,12 @@ impl Survey {
             read => Ok(Some(read?)),
         }
     }
+}
+
+async fn connect(address: &str, conf: &Conf) -> Result<NimbusClient> {
+    let mut client = nimbus_client::connect_to(address, conf).await?;
+    client.options_mut().call_timeout = CALL_TIMEOUT;
+    Ok(client)
 }
 
 impl Workers {

@@ -5,7 +5,7 @@ use jstorm_common::conf::{Conf, mask_component};
 use jstorm_common::submit::Submission;
 use jstorm_thrift::types::{ComponentObject, Grouping};
 
-use super::terminal;
+use crate::cli::terminal;
 
 pub fn print(submission: &Submission) -> Result<()> {
     let Submission { name, topology, conf, resources } = submission;

@@ -1,26 +1,30 @@
-//! `submit`: has a Rust program describe its topology, then uploads and submits it.
+//! The verbs that submit. `submit`, here, uploads the topology that a Rust program or a topology
+//! file describes. `jar` leaves the upload to the user's class.
+
+mod dry_run;
+pub mod jar;
+pub mod topology_file;
+mod wait;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use jstorm_common::conf::{Conf, Layers};
+use jstorm_common::conf::Layers;
 use jstorm_common::launch::LAUNCH_VARIABLE;
 use jstorm_common::submit::{DESCRIPTION_VARIABLE, Submission, submit_packed};
 use nix::errno::Errno;
 use tokio::process::Command;
 
-use super::{Exit, dry_run, flowing, session, terminal, topology_file};
+use self::wait::Wait;
+use super::{Exit, session, terminal};
 
 #[derive(Args)]
 pub struct Submit {
-    /// Wait until the topology is flowing or has failed, for at most this long
-    #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "240")]
-    wait: Option<u32>,
+    #[command(flatten)]
+    wait: Wait,
     /// Check the topology and print it, without asking a cluster
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
@@ -41,10 +45,7 @@ pub async fn run(submit: &Submit, layers: &Layers) -> Result<()> {
     if submit.dry_run {
         return dry_run::print(&submission);
     }
-    let tag = flowing::Tag::new();
-    if submit.wait.is_some() {
-        submission.conf.overlay(&Conf::from_options(&[tag.option()])?);
-    }
+    submission.conf.overlay(&submit.wait.marks());
     session::with_cluster(&layers.conf, async |cluster| {
         let jar = submission.pack()?;
         let bar = terminal::upload_bar(jar.metadata()?.len());
@@ -52,14 +53,10 @@ pub async fn run(submit: &Submit, layers: &Layers) -> Result<()> {
     })
     .await?;
     terminal::print(format_args!("Finished submitting topology: {}", submission.name))?;
-    match submit.wait {
-        Some(seconds) => {
-            flowing::wait(&tag, Duration::from_secs(seconds.into()), &layers.conf).await
-        }
-        None => Ok(()),
-    }
+    submit.wait.until_flowing(&layers.conf).await
 }
 
+/// Runs the program, whose `Topology::run` then writes its topology to a file and exits.
 async fn describe(program: &Path, arguments: &[String]) -> Result<Submission> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let description = scratch.path().join("topology.json");
@@ -78,10 +75,7 @@ async fn describe(program: &Path, arguments: &[String]) -> Result<Submission> {
         anyhow!("cannot run {}: {error}; {advice}", program.display())
     })?;
     if let Some(signal) = status.signal() {
-        anyhow::bail!(
-            "{} was ended by signal {signal}, so nothing was submitted",
-            program.display()
-        );
+        bail!("{} was ended by signal {signal}, so nothing was submitted", program.display());
     }
     ensure!(status.success(), Exit(status.code().unwrap_or(1) as u8));
     let json = fs::read(description).map_err(|_| {

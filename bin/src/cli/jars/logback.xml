@@ -1,4 +1,4 @@
-<!-- Logging of the JVM that `jstorm jar` starts. jar_output.rs reads the marked lines. -->
+<!-- Logging of the JVM that `jstorm jar` starts. submit/jar/output.rs reads the marked lines. -->
 <configuration>
   <appender name="stderr" class="ch.qos.logback.core.ConsoleAppender">
     <target>System.err</target>

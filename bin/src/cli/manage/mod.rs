@@ -1,4 +1,10 @@
 //! The verbs that ask nimbus for a change. Scripts match their success lines, which are stock's.
+//!
+//! `blobstore` and `zktool` repair state directly.
+
+pub mod blobstore;
+mod conf_file;
+pub mod zktool;
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +17,7 @@ use jstorm_common::nimbus_client;
 use jstorm_thrift::NimbusClient;
 use jstorm_thrift::types::{KillOptions, MonitorOptions, RebalanceOptions};
 
-use super::{conf_file, session, terminal};
+use super::{jars, session, terminal};
 
 #[derive(Subcommand)]
 #[command(rename_all = "snake_case")]
@@ -226,7 +232,7 @@ async fn rebalance(nimbus: &mut NimbusClient, request: &Rebalance) -> Result<Str
 
 /// Uploads a jar and the libraries that `topology.lib.name` lists.
 async fn upload(nimbus: &mut NimbusClient, jar: &Path, conf: &Conf) -> Result<String> {
-    super::jar::ensure_is_jar(jar)?;
+    jars::ensure_is_jar(jar)?;
     let paths = Conf::from(conf.map("topology.lib.path")?.cloned().unwrap_or_default());
     let mut libraries = Vec::new();
     let file = tokio::fs::File::open(jar).await?;

@@ -1,14 +1,22 @@
 //! `fetch_jars`: gives a host without a JStorm release the jars that Java topologies run against.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use jstorm_common::conf::{Conf, Layers};
 use jstorm_common::java_home::ApiJars;
 
-use super::terminal;
+use crate::cli::terminal;
+
+/// Every other verb refuses a `$JSTORM_HOME` that does not exist. This one makes a new home.
+pub fn create_home() -> Result<()> {
+    let Some(home) = env::var_os("JSTORM_HOME") else { return Ok(()) };
+    fs::create_dir_all(&home).with_context(|| {
+        format!("cannot make {}; set JSTORM_HOME to a folder of yours", home.display())
+    })
+}
 
 /// Maven knows the user's mirrors and proxies, and checks what it downloads.
 pub fn run(version: &str, layers: &Layers) -> Result<()> {

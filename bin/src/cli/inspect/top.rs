@@ -10,13 +10,12 @@ use jstorm_common::conf::Conf;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::list::age;
-use super::session;
-use super::terminal::{self, harmless, table};
 use super::web_api::WebApi;
+use crate::cli::session;
+use crate::cli::terminal::{self, age, harmless, table};
 
 const PERIOD: Duration = Duration::from_secs(2);
-/// Then the figures on the screen make way for the news that nimbus is silent.
+/// How long old figures stay on the screen while nimbus does not answer.
 const PATIENCE: Duration = Duration::from_secs(5);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 

@@ -1,4 +1,7 @@
-//! `nimbus`, `supervisor`, `drpc` and `worker`: each runs in the foreground until a signal.
+//! `nimbus`, `supervisor` and `drpc`: each runs in the foreground until a signal.
+
+pub mod init;
+pub mod local;
 
 use std::backtrace::Backtrace;
 use std::sync::Arc;
@@ -13,7 +16,7 @@ use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
+use super::{Exit, manual};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Daemon {
@@ -39,7 +42,7 @@ pub async fn run(daemon: Daemon, layers: &Layers) -> Result<()> {
     // Standard error may lead nowhere.
     std::panic::set_hook(Box::new(|panic| log::error!("{panic}\n{}", Backtrace::force_capture())));
     let source = layers.file.as_ref().map_or("the defaults".into(), |file| file.to_string_lossy());
-    log::info!("jstorm {} starts {name} with {source}", super::manual::version());
+    log::info!("jstorm {} starts {name} with {source}", manual::version());
     layers.document.warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
     // A daemon outlives the terminal that it was started from.
@@ -60,6 +63,8 @@ async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Resu
         DrpcServer::bind(conf)?.run(shutdown).await;
         return Ok(());
     }
+    // Read before any wait, since an upgrade may replace the file meanwhile.
+    let program = std::env::current_exe()?;
     let Some(cluster) = shutdown.run_until_cancelled(ClusterState::connect_waiting(conf)).await
     else {
         return Ok(());
@@ -72,7 +77,7 @@ async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Resu
             let Some(nimbus) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
             return nimbus?.run(shutdown).await;
         }
-        let launcher = Arc::new(ProcessLauncher::new(std::env::current_exe()?));
+        let launcher = Arc::new(ProcessLauncher::new(program));
         let starting =
             Supervisor::start(conf.clone(), cluster.clone(), launcher, supervisor_options(conf)?);
         let Some(supervisor) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
@@ -83,14 +88,10 @@ async fn serve(daemon: Daemon, conf: &Conf, shutdown: CancellationToken) -> Resu
     outcome
 }
 
-pub fn supervisor_options(conf: &Conf) -> Result<SupervisorOptions> {
+fn supervisor_options(conf: &Conf) -> Result<SupervisorOptions> {
     Ok(SupervisorOptions {
         host: address::advertised_by("supervisor", conf)?,
         java_bridge: jstorm_worker::HAS_JAVA_BRIDGE,
         ..SupervisorOptions::default()
     })
-}
-
-pub fn worker() -> Result<()> {
-    jstorm_worker::run_process(Default::default())
 }

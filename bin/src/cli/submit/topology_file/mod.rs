@@ -4,7 +4,6 @@ mod command;
 mod component;
 mod folder;
 mod item;
-pub mod local;
 mod outline;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +18,7 @@ use jstorm_worker::multilang::ACTIVATION_KEY;
 use jstorm_worker::wiring::{Mistake, wire};
 
 use self::item::{Item, Mistakes};
-use super::terminal;
+use crate::cli::terminal;
 
 const KEYS: [&str; 7] = ["name", "folder", "exclude", "config", "environment", "spouts", "bolts"];
 const MISTAKES_SHOWN: usize = 20;

@@ -36,7 +36,7 @@ impl<'a> WebApi<'a> {
         let mut nimbus = nimbus_client::connect(self.cluster, self.conf).await?;
         let version = nimbus.get_version().await.context("cannot ask nimbus for its version")?;
         ensure!(
-            version.starts_with("jstorm-rs"),
+            !nimbus_client::is_stock_version(&version),
             "the leader is JStorm's own nimbus, which has no JSON API; use `jstorm list`"
         );
         jstorm_nimbus::http_address_of(nimbus.address(), self.conf).await

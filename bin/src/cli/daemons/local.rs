@@ -5,22 +5,27 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use jstorm::LocalCluster;
 use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::{Conf, Layers};
 use jstorm_common::java_home::Java;
-use jstorm_common::logging;
-use jstorm_common::signals;
+use jstorm_common::{logging, signals};
 use jstorm_nimbus::{DrpcServer, NimbusServer};
 use jstorm_supervisor::{ProcessLauncher, Supervisor, SupervisorOptions};
 use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::Arguments;
-use super::{daemons, jar, terminal, topology_file};
+use super::supervisor_options;
+use crate::cli::arguments::Arguments;
+use crate::cli::submit::jar::{self, Jar};
+use crate::cli::submit::topology_file;
+use crate::cli::{jars, terminal};
 
 const LOOPBACK: &str = "127.0.0.1";
 const SLOTS: usize = 16;
@@ -45,7 +50,7 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
     let stop = signals::cancelled_by(signals::STOP.into_iter().chain([SignalKind::hangup()]))?;
     match &local.program[..] {
         [file] if topology_file::is_one(Path::new(file)) => {
-            return topology_file::local::run(Path::new(file), &layers.options, stop).await;
+            return run_in_process(Path::new(file), &layers.options, stop).await;
         }
         [jar] => {
             bail!("name the class of {jar} that submits the topology, or give a topology.yaml")
@@ -70,7 +75,7 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
     let drpc = DrpcServer::bind(&conf)?;
     let nimbus = NimbusServer::start(conf.clone(), cluster.clone()).await?;
     let launcher = Arc::new(ProcessLauncher::new(std::env::current_exe()?).with_terminal_output());
-    let options = SupervisorOptions { stop_workers: true, ..daemons::supervisor_options(&conf)? };
+    let options = SupervisorOptions { stop_workers: true, ..supervisor_options(&conf)? };
     let supervisor = Supervisor::start(conf.clone(), cluster.clone(), launcher, options).await?;
     announce(&conf, &Conf::defaults().overlaid(&layers.document.conf), &log_dir)?;
     terminal::note(format_args!("The web UI is at {}", nimbus.web_ui_url()));
@@ -81,10 +86,10 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
         cancelling(&stop, nimbus.run(servers_stop.clone())),
         cancelling(&stop, drpc.run(servers_stop.clone())),
         cancelling(&stop, async {
-            let submit = jar::Submit { wait: None, program: local.program.clone() };
+            let jar = Jar { wait: Default::default(), program: local.program.clone() };
             let session = async {
-                if !submit.program.is_empty() {
-                    jar::run(&submit, arguments, &conf).await?;
+                if !jar.program.is_empty() {
+                    jar::run(&jar, arguments, &conf).await?;
                 }
                 bail!("ZooKeeper has ended: {}", zookeeper.wait().await?)
             };
@@ -94,6 +99,29 @@ pub async fn run(local: &Local, arguments: &Arguments, layers: &Layers) -> Resul
     cluster.close().await;
     let _ = zookeeper.kill().await;
     submitted.and(supervised).and(led)
+}
+
+/// A topology file needs no JVM, so its workers are threads and there is no ZooKeeper. Runs until
+/// `stop`, or until a component cannot start.
+async fn run_in_process(file: &Path, options: &Conf, stop: CancellationToken) -> Result<()> {
+    let mut submission = topology_file::load(file)?;
+    submission.conf.overlay(options);
+    logging::children_to_stderr();
+    let runtime = Handle::current();
+    let work = tokio::task::spawn_blocking(move || {
+        let cluster = LocalCluster::start()?;
+        let running = cluster.submit_packaged(&submission)?;
+        terminal::note(format_args!("{} runs on this machine. Ctrl-C stops it.", submission.name));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                runtime.block_on(stop.cancelled());
+                running.interrupt();
+            });
+            let _when_done = stop.clone().drop_guard();
+            running.wait().or_else(|error| if stop.is_cancelled() { Ok(()) } else { Err(error) })
+        })
+    });
+    work.await?
 }
 
 async fn cancelling<T>(token: &CancellationToken, work: impl Future<Output = T>) -> T {
@@ -140,13 +168,13 @@ fn start_zookeeper(arguments: &Arguments, conf: &Conf, state: &Path) -> Result<C
          maxClientCnxns=0\nforceSync=no\npreAllocSize=1024\n"
     );
     fs::write(state.join("zoo.cfg"), settings)?;
-    fs::write(state.join("logback.xml"), include_str!("client_logback.xml"))?;
+    fs::write(state.join("logback.xml"), jars::LOGBACK_XML)?;
     let output = File::create(state.join("zookeeper.out"))?;
     Command::new(Java::find(conf)?.program)
         .args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"])
         .args(["-Dzookeeper.jmx.log4j.disable=true", "-Dlogback.configurationFile=logback.xml"])
         .arg("-cp")
-        .arg(jar::class_path(Vec::new(), arguments, conf)?)
+        .arg(jars::class_path(Vec::new(), arguments, conf)?)
         .args(["shade.storm.org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"])
         .current_dir(state)
         .stdin(Stdio::null())

@@ -9,8 +9,9 @@ use jstorm_common::cluster::now_secs;
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::{ClusterSummary, ErrorInfo, TopologyInfo, TopologySummary};
 
-use super::terminal::{self, harmless, table};
-use super::{list_json, session};
+use super::list_json;
+use crate::cli::session;
+use crate::cli::terminal::{self, age, harmless, table};
 
 #[derive(Args)]
 pub struct List {
@@ -138,13 +139,4 @@ fn component_of_each_task(info: &TopologyInfo) -> BTreeMap<i32, &str> {
     components
         .flat_map(|each| each.task_ids.iter().map(|task| (*task, each.name.as_str())))
         .collect()
-}
-
-pub fn age(seconds: i32) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
 }

@@ -6,7 +6,7 @@ use jstorm_common::cluster::{Access, ClusterState};
 use jstorm_common::conf::Conf;
 use jstorm_common::java_serial::{self, Java};
 
-use super::{session, terminal};
+use crate::cli::{session, terminal};
 
 const JAVA_STREAM_MAGIC: [u8; 2] = [0xac, 0xed];
 

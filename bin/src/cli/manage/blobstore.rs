@@ -8,14 +8,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jstorm_common::cluster::{ClusterState, blob_key};
 use jstorm_common::conf::Conf;
-use jstorm_common::java_serial;
 use jstorm_common::local::LocalDir;
+use jstorm_common::{java_serial, nimbus_client};
 use jstorm_thrift::types::SettableBlobMeta;
 use jstorm_thrift::{Exception, NimbusClient};
 
-use super::{session, terminal};
-
-const CHUNK_BYTES: u64 = 1 << 20;
+use crate::cli::{session, terminal};
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
@@ -87,8 +85,9 @@ async fn create_blob(nimbus: &mut NimbusClient, key: &str, path: &Path) -> Resul
         session => session?,
     };
     let bar = terminal::upload_bar(file.metadata()?.len());
+    let chunk_bytes = nimbus_client::chunk_bytes(nimbus.options_mut()) as u64;
     let mut chunk = Vec::new();
-    while (&file).take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
+    while (&file).take(chunk_bytes).read_to_end(&mut chunk)? > 0 {
         nimbus.upload_blob_chunk(&session, &chunk).await?;
         bar.inc(chunk.len() as u64);
         chunk.clear();

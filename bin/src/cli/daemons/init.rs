@@ -1,5 +1,6 @@
-//! A daemon as the first process of a container, which inherits every orphan and takes all other
-//! processes with it when it ends. So it runs the daemon as its child, and does only an init's work.
+//! The first process of a container inherits every orphan, gets only the signals that it catches,
+//! and takes all other processes with it when it ends. So there the verb runs as a child, and this
+//! does only an init's work.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -12,11 +13,9 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::unbounded_channel;
 
-use super::Exit;
+use crate::cli::Exit;
 
-const PASSED_ON: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
 /// For workers to clean up, within the 30 s that Kubernetes gives.
 const WORKERS_GRACE: Duration = Duration::from_secs(25);
 const POLL: Duration = Duration::from_millis(50);
@@ -27,7 +26,7 @@ pub fn is_first_process() -> bool {
 
 pub fn run() -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(mind_daemon())?;
+    let status = runtime.block_on(run_verb())?;
     // No other supervisor can adopt the workers here, so they are asked to stop.
     let _ = kill(Pid::from_raw(-1), Signal::SIGTERM);
     let deadline = Instant::now() + WORKERS_GRACE;
@@ -41,28 +40,27 @@ pub fn run() -> Result<()> {
     Err(Exit(status).into())
 }
 
-/// Returns the daemon's exit status, as a shell would give it.
-async fn mind_daemon() -> Result<u8> {
-    let mut children = signal(SignalKind::child())?;
+/// Returns the verb's exit status, as a shell would give it.
+async fn run_verb() -> Result<u8> {
+    let mut child_ended = signal(SignalKind::child())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let mut arguments = std::env::args_os();
     let mut command = Command::new(std::env::current_exe()?);
     command.arg0(arguments.next().unwrap_or_default()).args(arguments);
-    let (sender, mut arrivals) = unbounded_channel();
-    for passed in PASSED_ON {
-        let (mut stream, sender) = (signal(SignalKind::from_raw(passed as i32))?, sender.clone());
-        tokio::spawn(async move {
-            while stream.recv().await.is_some() && sender.send(passed).is_ok() {}
-        });
-    }
-    let daemon = command.spawn().context("cannot start the daemon")?;
-    let daemon = Pid::from_raw(daemon.id().cast_signed());
+    let verb = command.spawn().context("cannot start a second process")?;
+    let verb = Pid::from_raw(verb.id().cast_signed());
+    let pass_on = |signal: Signal| _ = kill(verb, signal);
     loop {
         match reap()? {
-            WaitStatus::Exited(pid, status) if pid == daemon => return Ok(status as u8),
-            WaitStatus::Signaled(pid, signal, _) if pid == daemon => return Ok(128 + signal as u8),
+            WaitStatus::Exited(pid, status) if pid == verb => return Ok(status as u8),
+            WaitStatus::Signaled(pid, signal, _) if pid == verb => return Ok(128 + signal as u8),
             WaitStatus::StillAlive => tokio::select! {
-                _ = children.recv() => {}
-                Some(passed) = arrivals.recv() => kill(daemon, passed).unwrap_or_default(),
+                _ = child_ended.recv() => {}
+                _ = terminate.recv() => pass_on(Signal::SIGTERM),
+                _ = interrupt.recv() => pass_on(Signal::SIGINT),
+                _ = hangup.recv() => pass_on(Signal::SIGHUP),
             },
             _ => {}
         }

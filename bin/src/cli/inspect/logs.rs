@@ -19,14 +19,14 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::terminal::{self, harmless};
 use super::web_api::WebApi;
-use super::{Exit, session};
+use crate::cli::terminal::{self, harmless};
+use crate::cli::{Exit, session};
 
 const POLL: Duration = Duration::from_millis(500);
 /// How often a follower looks for workers that are new or have moved.
 const LOOK_PERIOD: Duration = Duration::from_secs(3);
-/// Well within what nimbus takes from one address.
+/// Calls in flight, kept well within what nimbus takes from one address.
 static CALLS: Semaphore = Semaphore::const_new(32);
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -57,7 +57,7 @@ struct Reader<'a> {
     logs: &'a Logs,
     cluster: &'a ClusterState,
     api: WebApi<'a>,
-    /// Each is told once.
+    /// The errors shown so far, so that none is repeated.
     troubles: Mutex<BTreeSet<String>>,
 }
 
@@ -101,7 +101,7 @@ impl Reader<'_> {
         for (source, tail) in sources.iter().zip(tails) {
             match tail {
                 Ok(tail) => source.print(&tail)?,
-                Err(error) => self.tell(&error),
+                Err(error) => self.complain(&error),
             }
         }
         ensure!(self.troubles.lock().is_empty(), Exit(1));
@@ -139,7 +139,7 @@ impl Reader<'_> {
 
     async fn look_after(&self, pause: Duration) -> Places {
         sleep(pause).await;
-        self.assigned_places().await.inspect_err(|error| self.tell(error)).unwrap_or_default()
+        self.assigned_places().await.inspect_err(|error| self.complain(error)).unwrap_or_default()
     }
 
     /// Ends only when printing fails.
@@ -153,7 +153,7 @@ impl Reader<'_> {
                 }
                 None => self.tail(&source).await,
             };
-            if let Ok(page) = page.inspect_err(|error| self.tell(error)) {
+            if let Ok(page) = page.inspect_err(|error| self.complain(error)) {
                 if let Err(error) = source.print(&page) {
                     return error;
                 }
@@ -196,7 +196,7 @@ impl Reader<'_> {
         let listings = join_all(places.keys().map(|id| self.get::<Files>(id, &path))).await;
         let mut sources = BTreeSet::new();
         for ((supervisor, (host, ports)), listing) in places.into_iter().zip(listings) {
-            let listing = listing.inspect_err(|error| self.tell(error));
+            let listing = listing.inspect_err(|error| self.complain(error));
             for file in listing.into_iter().flat_map(|listing| listing.files) {
                 let Some(port) = file.port else { continue };
                 let worker = format!("{host}:{port}");
@@ -234,14 +234,14 @@ impl Reader<'_> {
 
     async fn get<T: DeserializeOwned>(&self, supervisor: &str, path: &str) -> Result<T> {
         let _turn = CALLS.acquire().await?;
-        let target = with_query("", &[("supervisor", supervisor)]);
-        let reply = timeout(CALL_TIMEOUT, self.api.get(&format!("{path}&{}", &target[1..]))).await;
+        let id: String = form_urlencoded::byte_serialize(supervisor.as_bytes()).collect();
+        let reply = timeout(CALL_TIMEOUT, self.api.get(&format!("{path}&supervisor={id}"))).await;
         reply
             .ok()
             .with_context(|| format!("supervisor {supervisor}, or nimbus, does not answer"))?
     }
 
-    fn tell(&self, error: &anyhow::Error) {
+    fn complain(&self, error: &anyhow::Error) {
         let trouble = harmless(&format!("jstorm: {error:#}"));
         if self.troubles.lock().insert(trouble.clone()) {
             terminal::note(trouble);
