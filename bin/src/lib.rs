@@ -6,8 +6,6 @@ pub mod bolt;
 pub mod drpc;
 #[cfg(feature = "local")]
 mod local_cluster;
-#[cfg(feature = "local")]
-mod signals;
 pub mod spout;
 mod topology;
 mod window;

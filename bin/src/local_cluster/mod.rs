@@ -1,35 +1,35 @@
 //! A whole cluster inside this process: the real daemons, on state that is kept in memory.
 
+mod daemons;
+mod run;
+mod signals;
+
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
-use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
-use jstorm_common::cluster::{ClusterState, MemoryStore, topology_name};
+use anyhow::{Context, Result, anyhow, bail};
+use jstorm_common::cluster::{ClusterState, MemoryStore};
 use jstorm_common::conf::Conf;
-use jstorm_common::launch::{Launch, RUNTIME_KEY, Runtime};
+use jstorm_common::launch::{RUNTIME_KEY, Runtime};
+use jstorm_common::nimbus_client;
 use jstorm_common::submit::{self, Submission};
-use jstorm_common::{logging, nimbus_client};
-use jstorm_nimbus::{DrpcServer, NimbusServer};
-use jstorm_supervisor::{Supervisor, SupervisorOptions, TaskLauncher};
 use jstorm_thrift::NimbusClient;
 use jstorm_thrift::types::KillOptions;
 use jstorm_worker::rust::{Components, Progress};
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::daemons::Daemons;
+pub(crate) use self::run::run_to_end;
 use crate::blocking::Blocking;
-use crate::signals::Catcher;
 use crate::{Topology, drpc};
 
 const LOOPBACK: &str = "127.0.0.1";
 const SLOTS: usize = 16;
-const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
 
 /// Nimbus, a supervisor with 16 slots and a DRPC server, in this process and on loopback only.
 ///
@@ -38,10 +38,8 @@ const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
 pub struct LocalCluster {
     conf: Conf,
     state: ClusterState,
-    web_ui_url: String,
     programs: Programs,
-    /// Each daemon with what stops it. The supervisor is first, since its workers need the others.
-    daemons: Vec<(CancellationToken, JoinHandle<Result<()>>)>,
+    daemons: Daemons,
     runtime: Blocking,
     _files: TempDir,
 }
@@ -57,6 +55,7 @@ pub struct LocalTopology<'a> {
 /// By the name of their topology.
 type Programs = Arc<Mutex<HashMap<String, Program>>>;
 
+/// What the workers of one topology run, and where they tell how far they are.
 #[derive(Clone)]
 struct Program {
     components: Components,
@@ -87,10 +86,13 @@ impl LocalCluster {
         }
         conf.overlay(settings);
         let (runtime, programs) = (Blocking::with_threads(2)?, Programs::default());
-        let (state, web_ui_url, daemons) =
-            runtime.run(start_daemons(&mut conf, programs.clone()))?;
-        eprintln!("The web UI is at {web_ui_url}");
-        Ok(Self { conf, state, web_ui_url, programs, daemons, runtime, _files: files })
+        let (state, daemons) = runtime.run(async {
+            let state = ClusterState::in_memory(&MemoryStore::new());
+            let daemons = Daemons::start(&mut conf, &state, programs.clone()).await?;
+            anyhow::Ok((state, daemons))
+        })?;
+        eprintln!("The web UI is at {}", daemons.web_ui_url);
+        Ok(Self { conf, state, programs, daemons, runtime, _files: files })
     }
 
     /// Submits a topology, whose workers then start in the background.
@@ -100,7 +102,7 @@ impl LocalCluster {
 
     /// The address of the web UI, with the token that lets it make changes.
     pub fn web_ui_url(&self) -> &str {
-        &self.web_ui_url
+        &self.daemons.web_ui_url
     }
 
     /// Connects to the cluster's DRPC server.
@@ -112,11 +114,6 @@ impl LocalCluster {
     #[doc(hidden)]
     pub fn submit_packaged(&self, submission: &Submission) -> Result<LocalTopology<'_>> {
         self.submit_program(submission.clone(), Components::default())
-    }
-
-    #[doc(hidden)]
-    pub fn conf(&self) -> &Conf {
-        &self.conf
     }
 
     fn drpc_address(&self) -> Result<String> {
@@ -131,9 +128,10 @@ impl LocalCluster {
         let progress = components.progress.insert(Arc::default()).clone();
         let program = Program { components, progress, workers: TaskTracker::new() };
         let name = submission.name.clone();
-        let is_new = !self.programs.lock().contains_key(&name);
-        anyhow::ensure!(is_new, "{name} is already running; kill it first");
-        self.programs.lock().insert(name.clone(), program.clone());
+        match self.programs.lock().entry(name.clone()) {
+            Entry::Occupied(_) => bail!("{name} is already running; kill it first"),
+            Entry::Vacant(free) => free.insert(program.clone()),
+        };
         submission.conf.set(RUNTIME_KEY, Runtime::Native.as_str());
         let id = self.runtime.run(submit::submit(&self.state, &self.conf, &submission));
         let id = id.inspect_err(|_| _ = self.programs.lock().remove(&name))?;
@@ -147,14 +145,7 @@ impl LocalCluster {
 
 impl Drop for LocalCluster {
     fn drop(&mut self) {
-        self.runtime.run(async {
-            for (stop, daemon) in self.daemons.drain(..) {
-                stop.cancel();
-                if let Ok(Err(error)) = daemon.await {
-                    log::warn!("{error:#}");
-                }
-            }
-        });
+        self.runtime.run(self.daemons.stop());
     }
 }
 
@@ -220,69 +211,6 @@ impl LocalTopology<'_> {
             Ok(())
         })
     }
-}
-
-async fn start_daemons(
-    conf: &mut Conf,
-    programs: Programs,
-) -> Result<(ClusterState, String, Vec<(CancellationToken, JoinHandle<Result<()>>)>)> {
-    let state = ClusterState::in_memory(&MemoryStore::new());
-    let drpc = DrpcServer::bind(conf)?;
-    conf.set("drpc.port", drpc.port());
-    conf.set("drpc.invocations.port", drpc.invocations_port());
-    let workers_state = state.clone();
-    let launcher = TaskLauncher::new(move |launch: Launch, stop| {
-        let program = programs.lock().get(topology_name(&launch.topology_id)).cloned();
-        let state = workers_state.clone();
-        async move {
-            let Some(Program { components, progress, workers }) = program else { return Ok(()) };
-            let ended =
-                workers.track_future(jstorm_worker::run(launch, state, components, stop)).await;
-            ended.inspect_err(|error| progress.fail(format!("{error:#}")))
-        }
-    });
-    let options =
-        SupervisorOptions { host: LOOPBACK.to_owned(), stop_workers: true, java_bridge: false };
-    let supervisor =
-        Supervisor::start(conf.clone(), state.clone(), Arc::new(launcher), options).await?;
-    let nimbus = NimbusServer::start(conf.clone(), state.clone()).await?;
-    let web_ui_url = nimbus.web_ui_url();
-    let stops: [CancellationToken; 3] = Default::default();
-    let answering = drpc.run(stops[2].clone());
-    let daemons = [
-        tokio::spawn(supervisor.run(stops[0].clone())),
-        tokio::spawn(nimbus.run(stops[1].clone())),
-        tokio::spawn(async move {
-            answering.await;
-            Ok(())
-        }),
-    ];
-    Ok((state, web_ui_url, stops.into_iter().zip(daemons).collect()))
-}
-
-/// The local form of [`Topology::run`].
-pub(crate) fn run_to_end(topology: &Topology) -> Result<()> {
-    logging::warnings_to_stderr();
-    let usual_port = Conf::defaults().require("drpc.port", Conf::int::<u16>)?;
-    let take_it =
-        topology.serves_drpc && TcpListener::bind((Ipv4Addr::LOCALHOST, usual_port)).is_ok();
-    let cluster = LocalCluster::start_with(
-        &Conf::new().with("drpc.port", if take_it { usual_port } else { 0 }),
-    )?;
-    if topology.serves_drpc {
-        eprintln!("DRPC is at {}", cluster.drpc_address()?);
-    }
-    let signals = Catcher::new();
-    let running = cluster.submit(topology)?;
-    let mut ended = None;
-    while ended.is_none() && signals.caught().is_none() {
-        ended = running.end_within(LOOK_FOR_SIGNALS_EVERY);
-    }
-    drop(cluster);
-    if let Some(number) = signals.caught() {
-        std::process::exit(128 + number);
-    }
-    ended.expect("only a signal ends the wait early")
 }
 
 impl fmt::Debug for LocalCluster {
