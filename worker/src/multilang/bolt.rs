@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Post;
+use super::ShellTask;
 use super::fault::Fault;
-use super::feed::{Feed, Input, Tray};
+use super::feed::{Feed, Tray};
 use super::frames::READ_BYTES;
-use super::inputs::{Inputs, Unknown};
+use super::inputs::{Input, Inputs, Unknown};
 use super::keeper::{self, Role};
 use super::message::{Command, Message};
 use super::output::Output;
@@ -22,17 +22,19 @@ use crate::engine::{Plan, Severity, TaskSettings};
 const NAP: Duration = Duration::from_micros(500);
 /// A child that has waited for task ids this recently probably will again.
 const WAITING_MEMORY: Duration = Duration::from_millis(20);
+/// A child that has read everything and been silent this long is idle.
 const QUIET: Duration = Duration::from_millis(200);
+/// Emits gather for this long, unless the child has run out of work.
 const FLUSH_GAP: Duration = Duration::from_millis(1);
 
-pub fn run(post: &Post) -> anyhow::Result<()> {
+pub fn run(shell: &ShellTask) -> anyhow::Result<()> {
     let (feed, now) = (Feed::new()?, Instant::now());
     let mut bolt = Bolt {
-        post,
+        shell,
         feed: &feed,
-        output: Output::new(post)?,
+        output: Output::new(shell)?,
         inputs: Inputs::new(now),
-        tree_lifetime: tree_lifetime(&post.task.plan())?,
+        tree_lifetime: tree_lifetime(&shell.task.plan())?,
         newest_id: 0,
         caught_up: false,
         last_flush: now,
@@ -40,8 +42,8 @@ pub fn run(post: &Post) -> anyhow::Result<()> {
     };
     thread::scope(|scope| {
         let feeder = thread::Builder::new().name("shell-feed".into());
-        feeder.spawn_scoped(scope, || post.report_failure_of(|| feed.run(post)))?;
-        post.report_failure_of(|| keeper::keep(post, &mut bolt));
+        feeder.spawn_scoped(scope, || shell.report_failure_of(|| feed.run(shell)))?;
+        shell.report_failure_of(|| keeper::keep(shell, &mut bolt));
         feed.close();
         Ok(())
     })
@@ -56,7 +58,7 @@ fn tree_lifetime(plan: &Plan) -> anyhow::Result<Duration> {
 }
 
 struct Bolt<'a> {
-    post: &'a Post,
+    shell: &'a ShellTask,
     feed: &'a Feed,
     output: Output<'a>,
     inputs: Inputs,
@@ -65,12 +67,13 @@ struct Bolt<'a> {
     /// The child has settled the newest tuple, so nothing more is worth waiting for.
     caught_up: bool,
     last_flush: Instant,
+    /// When the child last waited for task ids.
     last_waited: Instant,
 }
 
 impl Role for Bolt<'_> {
     /// Libraries answer the handshake before the user's set-up, and a heartbeat only after it.
-    fn welcome(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
+    fn prepare(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
         {
             let mut tray = self.feed.tray.lock();
             tray.add_heartbeat();
@@ -109,22 +112,21 @@ impl Role for Bolt<'_> {
         }
     }
 
-    fn part(&mut self) {
+    fn drop_tuples(&mut self) {
         let mut tray = self.feed.tray.lock();
         tray.window = None;
         tray.messages.clear();
         self.inputs.extend(tray.inputs.drain(..));
         drop(tray);
         for input in self.inputs.drain() {
-            input.origin.failed.increment();
-            self.output.emitter.fail(&input.anchor);
+            input.fail(&mut self.output.emitter);
         }
         self.output.emitter.flush();
     }
 }
 
 impl Bolt<'_> {
-    /// Tells whether the child owes an answer.
+    /// Takes over what the feed has left in the tray. Tells whether the child owes an answer.
     fn empty_tray(&mut self, session: &mut Session<'_>, now: Instant) -> Result<bool, Fault> {
         let mut tray = self.feed.tray.lock();
         if tray.window.as_ref().is_some_and(|window| window.heartbeat_is_due(now)) {
@@ -147,9 +149,8 @@ impl Bolt<'_> {
 
     fn fail_refused(&mut self, tray: &mut Tray) {
         for input in tray.refused.drain(..) {
-            input.origin.failed.increment();
-            self.output.emitter.fail(&input.anchor);
-            self.post.task.flush_soon();
+            input.fail(&mut self.output.emitter);
+            self.shell.task.flush_soon();
         }
     }
 
@@ -161,9 +162,9 @@ impl Bolt<'_> {
         if caught_up || now >= self.last_flush + FLUSH_GAP {
             self.last_flush = now;
             self.output.emitter.flush();
-            self.post.task.await_credit();
+            self.shell.task.await_credit();
         } else {
-            self.post.task.flush_soon();
+            self.shell.task.flush_soon();
         }
     }
 
@@ -175,8 +176,8 @@ impl Bolt<'_> {
             Command::Sync if message.follows_error => self.feed.update_window(Window::doubt_sync),
             Command::Sync => self.feed.update_window(|window| {
                 if let Some(Worked { time, tuples }) = window.synced(Instant::now()) {
-                    self.post.task.time_use().worked_elsewhere(time);
-                    self.post.task.metrics().timing().executed_together(time, tuples.unwrap_or(0));
+                    self.shell.task.time_use().worked_elsewhere(time);
+                    self.shell.task.metrics().timing().executed_together(time, tuples.unwrap_or(0));
                 }
             }),
             _ => {}
@@ -205,17 +206,11 @@ impl Bolt<'_> {
         self.caught_up |= id == Some(self.newest_id);
         let input = id.ok_or(Unknown).and_then(|id| self.inputs.take(id));
         if let Ok(Some(Input { sample: Some(sample), .. })) = &input {
-            self.post.task.metrics().timing().processed(sample.elapsed(), sample.weight);
+            self.shell.task.metrics().timing().processed(sample.elapsed(), sample.weight);
         }
         match input {
-            Ok(Some(input)) if acked => {
-                input.origin.acked.increment();
-                self.output.emitter.ack(&input.anchor);
-            }
-            Ok(Some(input)) => {
-                input.origin.failed.increment();
-                self.output.emitter.fail(&input.anchor);
-            }
+            Ok(Some(input)) if acked => input.ack(&mut self.output.emitter),
+            Ok(Some(input)) => input.fail(&mut self.output.emitter),
             Ok(None) => {}
             Err(Unknown) => session
                 .complain(Severity::Error, "the tuple is unknown, or acked or failed already"),

@@ -14,11 +14,11 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::inputs::{Input, Origin};
 use super::window::Window;
-use super::{Post, frames};
+use super::{ShellTask, frames};
 use crate::engine::{Batch, Event, Payload, Plan, Severity, Turn};
-use crate::metrics::{Counter, Sample};
-use crate::tuple::{Anchor, Records, StreamRef};
+use crate::tuple::{Records, StreamRef};
 
 const SYSTEM_TASK: TaskId = -1;
 const SYSTEM_COMPONENT: &str = "__system";
@@ -35,6 +35,7 @@ pub struct Feed {
     ringer: PipeWriter,
 }
 
+/// What the feed has made ready, until the serving thread takes it.
 #[derive(Default)]
 pub struct Tray {
     /// None while there is no child.
@@ -48,21 +49,6 @@ pub struct Tray {
     /// The bell has rung since the tray was last emptied.
     pub rung: bool,
     pub closed: bool,
-}
-
-/// A tuple that the child has yet to ack or fail.
-pub struct Input {
-    pub anchor: Anchor,
-    pub origin: Arc<Origin>,
-    pub sample: Option<Sample>,
-}
-
-pub struct Origin {
-    component: String,
-    stream: String,
-    received: Counter,
-    pub acked: Counter,
-    pub failed: Counter,
 }
 
 #[derive(Serialize)]
@@ -81,14 +67,14 @@ impl Feed {
     }
 
     /// Feeds the child until the task stops.
-    pub fn run(&self, post: &Post) -> anyhow::Result<()> {
-        let plan = post.task.plan();
-        let plans = [plan.clone(), plan];
-        let mut feeder = Feeder { post, feed: self, plans, origins: HashMap::default(), count: 0 };
-        // The first call for an event says that the bolt is prepared.
+    pub fn run(&self, shell: &ShellTask) -> anyhow::Result<()> {
+        let plan = shell.task.plan();
+        let (previous_plan, origins) = (plan.clone(), HashMap::default());
+        let mut feeder = Feeder { shell, feed: self, plan, previous_plan, origins, count: 0 };
+        // Asking for an event tells the engine that the bolt is prepared, so wait for a child.
         drop(self.await_room());
         let outcome = feeder.serve();
-        post.stop();
+        shell.stop();
         self.ring(self.tray.lock());
         outcome
     }
@@ -159,18 +145,20 @@ impl Tray {
 }
 
 struct Feeder<'a> {
-    post: &'a Post,
+    shell: &'a ShellTask,
     feed: &'a Feed,
-    /// The last plan too, since tuples of a task that has left may still be queued.
-    plans: [Arc<Plan>; 2],
+    plan: Arc<Plan>,
+    /// Tuples of a task that has left may still be queued.
+    previous_plan: Arc<Plan>,
     /// By source task and declared stream.
     origins: HashMap<(TaskId, usize), Arc<Origin>>,
+    /// The tuples sent so far, which numbers them.
     count: i64,
 }
 
 impl Feeder<'_> {
     fn serve(&mut self) -> anyhow::Result<()> {
-        while self.handle(self.post.task.next(Turn::default()))? {}
+        while self.handle(self.shell.task.next(Turn::default()))? {}
         Ok(())
     }
 
@@ -189,7 +177,7 @@ impl Feeder<'_> {
                 self.feed.ring(tray);
             }
             Event::Replan(plan) => {
-                self.plans = [plan.clone(), self.plans[0].clone()];
+                self.previous_plan = std::mem::replace(&mut self.plan, plan.clone());
                 self.origins.clear();
                 let mut tray = self.feed.tray.lock();
                 tray.plan = Some(plan);
@@ -207,7 +195,7 @@ impl Feeder<'_> {
         };
         let unreadable = || format!("cannot read a tuple from task {}", batch.source);
         let mut records = Records::new(bytes).peekable();
-        let timing = self.post.task.metrics().timing();
+        let timing = self.shell.task.metrics().timing();
         let mut draw = timing.draw();
         loop {
             let Some(mut tray) = self.feed.await_room() else { return Ok(false) };
@@ -215,10 +203,10 @@ impl Feeder<'_> {
                 let record = record.with_context(unreadable)?;
                 let Some(origin) = self.origin(batch.source, record.stream) else {
                     // Its worker is on another assignment.
-                    self.post.task.tuples_lost();
+                    self.shell.task.tuples_lost();
                     log::warn!(
                         "{} drops tuples of task {}, which it does not know",
-                        self.post.label,
+                        self.shell.label,
                         batch.source
                     );
                     self.feed.ring(tray);
@@ -229,7 +217,7 @@ impl Feeder<'_> {
                 let values: Vec<Value> = match record.values() {
                     Ok(values) => values.iter().map(|value| value.to_json()).collect(),
                     Err(cause) => {
-                        self.post
+                        self.shell
                             .task
                             .report(Severity::Error, format!("{}: {cause}", unreadable()));
                         tray.refused.push(Input { anchor, origin, sample: None });
@@ -256,7 +244,7 @@ impl Feeder<'_> {
                 return Ok(true);
             }
             while !batch.urgent
-                && let Some(event) = self.post.task.interrupt(false)
+                && let Some(event) = self.shell.task.interrupt(false)
             {
                 if !self.handle(event)? {
                     return Ok(false);
@@ -266,19 +254,10 @@ impl Feeder<'_> {
     }
 
     fn origin(&mut self, task: TaskId, stream: StreamRef<'_>) -> Option<Arc<Origin>> {
-        let metrics = self.post.task.metrics();
-        let source = || self.plans.iter().find_map(|plan| plan.component_of(task));
-        let describe = |component: &str, stream: &str| {
-            let received = metrics.received(component, stream);
-            let (acked, failed) = (metrics.acked(stream), metrics.failed(stream));
-            Arc::new(Origin {
-                component: component.into(),
-                stream: stream.into(),
-                received,
-                acked,
-                failed,
-            })
-        };
+        let metrics = self.shell.task.metrics();
+        let source =
+            || self.plan.component_of(task).or_else(|| self.previous_plan.component_of(task));
+        let describe = |component, stream| Arc::new(Origin::new(component, stream, metrics));
         match stream {
             StreamRef::Undeclared(name) => Some(describe(&source()?.name, name)),
             StreamRef::Declared(index) => {

@@ -1,11 +1,52 @@
 //! The tracked tuples that a bolt's child has been sent and has not yet settled.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::feed::Input;
+use crate::metrics::{Counter, Registry, Sample};
 use crate::tuple::{Anchor, Emitter};
+
+/// A tuple that the child has yet to ack or fail.
+pub struct Input {
+    pub anchor: Anchor,
+    pub origin: Arc<Origin>,
+    pub sample: Option<Sample>,
+}
+
+/// The stream that a tuple came on, with its counters.
+pub struct Origin {
+    pub component: String,
+    pub stream: String,
+    pub received: Counter,
+    acked: Counter,
+    failed: Counter,
+}
+
+impl Input {
+    pub fn ack(self, emitter: &mut Emitter) {
+        self.origin.acked.increment();
+        emitter.ack(&self.anchor);
+    }
+
+    pub fn fail(self, emitter: &mut Emitter) {
+        self.origin.failed.increment();
+        emitter.fail(&self.anchor);
+    }
+}
+
+impl Origin {
+    pub fn new(component: &str, stream: &str, metrics: &Registry) -> Self {
+        Self {
+            component: component.to_owned(),
+            stream: stream.to_owned(),
+            received: metrics.received(component, stream),
+            acked: metrics.acked(stream),
+            failed: metrics.failed(stream),
+        }
+    }
+}
 
 /// An id that was never sent, or that was settled before.
 pub struct Unknown;

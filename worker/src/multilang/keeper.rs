@@ -11,7 +11,7 @@ use super::child::Child;
 use super::fault::Fault;
 use super::program::Program;
 use super::session::Session;
-use super::{Post, handshake};
+use super::{ShellTask, handshake};
 use crate::engine::Severity;
 
 /// The time between two starts doubles over this range while children keep dying young.
@@ -22,25 +22,25 @@ const STOP_POLL: Duration = Duration::from_millis(50);
 /// A spout's or a bolt's side of the conversation.
 pub trait Role {
     /// Readies a child that has just shaken hands.
-    fn welcome(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault>;
+    fn prepare(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault>;
 
     /// Goes on until the child fails or the task stops.
     fn serve(&mut self, session: &mut Session<'_>) -> Result<std::convert::Infallible, Fault>;
 
-    /// Gives up what the child had in hand.
-    fn part(&mut self);
+    /// Gives up the tuples of a child that is gone.
+    fn drop_tuples(&mut self);
 }
 
-/// Returns when the task stops. Fails if a child cannot even start, which another would not mend.
-pub fn keep(post: &Post, role: &mut impl Role) -> anyhow::Result<()> {
+/// Returns when the task stops. Fails if a child cannot even start, since the next could not either.
+pub fn keep(shell: &ShellTask, role: &mut impl Role) -> anyhow::Result<()> {
     let mut spacing = SPACING_MIN;
-    while !post.is_stopping() {
+    while !shell.is_stopping() {
         let began = Instant::now();
-        run_child(post, role)?;
+        run_child(shell, role)?;
         if began.elapsed() > SPACING_MAX {
             spacing = SPACING_MIN;
         }
-        while began.elapsed() < spacing && !post.is_stopping() {
+        while began.elapsed() < spacing && !shell.is_stopping() {
             sleep(STOP_POLL);
         }
         spacing = (spacing * 2).min(SPACING_MAX);
@@ -48,35 +48,36 @@ pub fn keep(post: &Post, role: &mut impl Role) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn run_child(post: &Post, role: &mut impl Role) -> anyhow::Result<()> {
-    let plan = post.task.plan();
-    let component = plan.component_of(post.task.id()).context("the task has left the topology")?;
-    let program = Program::new(&plan, component, &post.folder)?;
-    let _ = fs::remove_dir_all(&post.pid_dir);
-    fs::create_dir_all(&post.pid_dir)
-        .with_context(|| format!("cannot make {}", post.pid_dir.display()))?;
-    let child = match program.command().and_then(|command| Child::spawn(command, &post.label)) {
+fn run_child(shell: &ShellTask, role: &mut impl Role) -> anyhow::Result<()> {
+    let plan = shell.task.plan();
+    let component = plan.component_of(shell.task.id()).context("the task has left the topology")?;
+    let program = Program::new(&plan, component, &shell.folder)?;
+    let _ = fs::remove_dir_all(&shell.pid_dir);
+    fs::create_dir_all(&shell.pid_dir)
+        .with_context(|| format!("cannot make {}", shell.pid_dir.display()))?;
+    let child = match program.command().and_then(|command| Child::spawn(command, &shell.label)) {
         Ok(child) => child,
         Err(error) => bail!("`{program}` could not be started: {error}{}", advice(&error)),
     };
-    log::info!("{} runs `{program}` as process {}", post.label, child.pid());
+    log::info!("{} runs `{program}` as process {}", shell.label, child.pid());
 
-    let mut session = Session::new(post, child, program.timeout);
-    let handshake = handshake::message(&plan, component, post.task.id(), &post.pid_dir);
+    let mut session = Session::new(shell, child, program.timeout);
+    let handshake = handshake::message(&plan, component, shell.task.id(), &shell.pid_dir);
     let started =
-        session.shake_hands(&handshake).and_then(|()| role.welcome(&mut session, &program));
+        session.shake_hands(&handshake).and_then(|()| role.prepare(&mut session, &program));
     let has_started = started.is_ok();
     let Err(fault) = started.and_then(|()| role.serve(&mut session));
-    role.part();
+    role.drop_tuples();
     match fault {
         Fault::Stopped => session.close(),
         Fault::Host(error) => return Err(error),
         _ if has_started => {
-            let story = session.bury(&fault);
-            post.task
+            let story = session.kill_and_explain(&fault);
+            shell
+                .task
                 .report(Severity::Grave, format!("`{program}` is replaced, because it {story}"));
         }
-        _ => bail!("`{program}` did not start: it {}", session.bury(&fault)),
+        _ => bail!("`{program}` did not start: it {}", session.kill_and_explain(&fault)),
     }
     Ok(())
 }

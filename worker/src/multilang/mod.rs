@@ -1,5 +1,10 @@
 //! Hosts components that run as child processes and speak the multilang protocol, which
 //! `docs/multilang.md` describes.
+//!
+//! Each task has a thread, on which `keeper` starts a `child` and replaces it when it fails. A
+//! `session` talks to that child in `frames` of `message`s, and `spout` or `bolt` decides what to
+//! say. A bolt has a second thread, its `feed`, which sends tuples as far ahead as the `window`
+//! allows.
 
 mod bolt;
 mod child;
@@ -53,7 +58,7 @@ impl ShellHost {
 
 impl Host for ShellHost {
     fn start(&self, task: Arc<Task>) {
-        let post = Post {
+        let shell = ShellTask {
             task: task.clone(),
             label: format!("{}:{}", task.component(), task.id()),
             folder: self.folder.clone(),
@@ -62,10 +67,10 @@ impl Host for ShellHost {
         };
         let spawned =
             thread::Builder::new().name(format!("shell-{}", task.id())).spawn(move || {
-                post.report_failure_of(|| {
-                    if post.task.is_spout() { spout::run(&post) } else { bolt::run(&post) }
+                shell.report_failure_of(|| {
+                    if shell.task.is_spout() { spout::run(&shell) } else { bolt::run(&shell) }
                 });
-                post.task.finish();
+                shell.task.finish();
             });
         if let Err(error) = spawned {
             task.report(Severity::Fatal, format!("cannot start a thread: {error}"));
@@ -73,9 +78,10 @@ impl Host for ShellHost {
     }
 }
 
-/// A task's place, which one child after another fills.
-struct Post {
+/// What stays the same while one child after another serves a task.
+struct ShellTask {
     task: Arc<Task>,
+    /// `component:task`, which starts its log lines.
     label: String,
     /// Where children run.
     folder: PathBuf,
@@ -83,7 +89,7 @@ struct Post {
     stopping: Arc<AtomicBool>,
 }
 
-impl Post {
+impl ShellTask {
     fn stop(&self) -> Fault {
         self.stopping.store(true, Ordering::Relaxed);
         Fault::Stopped
@@ -104,12 +110,12 @@ impl Post {
 }
 
 /// What the engine calls while the task's threads wait for the child.
-struct Watch {
+struct EngineHooks {
     rescuer: Rescuer,
     stopping: Arc<AtomicBool>,
 }
 
-impl Executor for Watch {
+impl Executor for EngineHooks {
     fn rescue(&self) -> bool {
         self.rescuer.rescue()
     }

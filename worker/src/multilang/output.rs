@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::fault::Fault;
 use super::message::Message;
 use super::session::Session;
-use super::{DEFAULT_STREAM, Post, Watch};
+use super::{DEFAULT_STREAM, EngineHooks, ShellTask};
 use crate::engine::{Plan, Severity};
 use crate::metrics::Counter;
 use crate::tuple::{EmitError, Emitter, StreamRef};
 
 pub struct Output<'a> {
-    post: &'a Post,
+    shell: &'a ShellTask,
     pub emitter: Emitter,
     /// By declared stream.
     emitted: Vec<Counter>,
@@ -27,14 +27,14 @@ pub struct Output<'a> {
 pub type Emit<'m> = (StreamRef<'m>, Option<TaskId>, &'m [Value]);
 
 impl<'a> Output<'a> {
-    pub fn new(post: &'a Post) -> anyhow::Result<Self> {
-        let task = &post.task;
+    pub fn new(shell: &'a ShellTask) -> anyhow::Result<Self> {
+        let task = &shell.task;
         let emitter = Emitter::new(task.clone(), &task.plan(), task.component())?;
-        task.attach(Box::new(Watch {
+        task.attach(Box::new(EngineHooks {
             rescuer: emitter.rescuer(),
-            stopping: post.stopping.clone(),
+            stopping: shell.stopping.clone(),
         }));
-        let mut output = Self { post, emitter, emitted: Vec::new(), complained: HashSet::new() };
+        let mut output = Self { shell, emitter, emitted: Vec::new(), complained: HashSet::new() };
         output.find_counters();
         Ok(output)
     }
@@ -82,7 +82,7 @@ impl<'a> Output<'a> {
     }
 
     fn find_counters(&mut self) {
-        let metrics = self.post.task.metrics();
+        let metrics = self.shell.task.metrics();
         self.emitted =
             self.emitter.schemas().map(|schema| metrics.emitted(&schema.stream)).collect();
     }

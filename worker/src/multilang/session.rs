@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
 
-use super::Post;
+use super::ShellTask;
 use super::child::Child;
 use super::fault::{Fault, excerpt};
 use super::frames::{self, Frames};
@@ -23,7 +23,7 @@ use crate::engine::Severity;
 
 /// How often a waiting thread looks for a stop, a due heartbeat or an exit.
 const LOOK_MS: u16 = 250;
-/// No event says that a child has read its input.
+/// Nothing wakes us when a child reads its input, so that is looked for more often.
 const LISTENING_LOOK_MS: u16 = 2;
 /// Only task ids can pile up like this, since all else waits for an answer.
 const UNREAD_BYTES_MAX: usize = 16 << 20;
@@ -32,12 +32,13 @@ const EXIT_WAIT: Duration = Duration::from_secs(1);
 const CLEANUP_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Session<'a> {
-    post: &'a Post,
+    shell: &'a ShellTask,
     child: Child,
     frames: Frames,
     outbox: Vec<u8>,
+    /// How much of the outbox is in the pipe.
     written: usize,
-    /// Sent since the child last read anything.
+    /// Bytes of task ids sent since the child last read anything.
     unread: usize,
     watchdog: Watchdog,
     look_ms: u16,
@@ -47,11 +48,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(post: &'a Post, child: Child, timeout: Duration) -> Self {
+    pub fn new(shell: &'a ShellTask, child: Child, timeout: Duration) -> Self {
         let (frames, watchdog) = (Frames::default(), Watchdog::new(timeout));
         let (outbox, look_ms) = (Vec::new(), LOOK_MS);
         Self {
-            post,
+            shell,
             child,
             frames,
             outbox,
@@ -120,11 +121,11 @@ impl<'a> Session<'a> {
             let mut message = Message::parse(text)?;
             let is_error = message.command == Some(Command::Error);
             message.follows_error = std::mem::replace(&mut self.after_error, is_error);
-            let task = &self.post.task;
+            let task = &self.shell.task;
             match message.command {
                 Some(Command::Log) => {
                     let (level, text) = (message.level(), message.text());
-                    log::log!(target: "shell", level, "{}: {text}", self.post.label);
+                    log::log!(target: "shell", level, "{}: {text}", self.shell.label);
                     if level == log::Level::Error && !task.is_spout() {
                         task.report(Severity::Error, text);
                     }
@@ -157,7 +158,7 @@ impl<'a> Session<'a> {
         bell: Option<&std::io::PipeReader>,
         owed: bool,
     ) -> Result<usize, Fault> {
-        if self.post.is_stopping() {
+        if self.shell.is_stopping() {
             return Err(Fault::Stopped);
         }
         self.write();
@@ -190,11 +191,11 @@ impl<'a> Session<'a> {
 
     /// Stores an error about the last message, for a slip that the child can go on from.
     pub fn complain(&self, severity: Severity, cause: &str) {
-        self.post.task.report(severity, format!("{cause}: {}", excerpt(self.frames.last())));
+        self.shell.task.report(severity, format!("{cause}: {}", excerpt(self.frames.last())));
     }
 
     /// Ends the child, and says what became of it.
-    pub fn bury(mut self, fault: &Fault) -> String {
+    pub fn kill_and_explain(mut self, fault: &Fault) -> String {
         let status = self.child.exit_within(if let Fault::Closed = fault {
             EXIT_WAIT
         } else {

@@ -8,7 +8,7 @@ use jstorm_common::cluster::TaskId;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::Post;
+use super::ShellTask;
 use super::fault::Fault;
 use super::keeper::{self, Role};
 use super::message::{Command, Message};
@@ -19,16 +19,17 @@ use crate::engine::{Event, Polled, Root, Round, Turn};
 use crate::metrics::Counter;
 use crate::tuple::Anchor;
 
-/// The engine's patience is meant for calls that take nanoseconds, and these are round trips.
+/// The engine allows many empty calls in a round, as suits calls that take nanoseconds. These are
+/// round trips to a process.
 const PATIENCE_DIVISOR: u32 = 16;
 /// A round of `next` commands ends after this long, so that acks do not wait behind it.
 const ROUND_TIME_MAX: Duration = Duration::from_millis(2);
 
-pub fn run(post: &Post) -> anyhow::Result<()> {
+pub fn run(shell: &ShellTask) -> anyhow::Result<()> {
     let mut spout = Spout {
-        post,
-        output: Output::new(post)?,
-        acking: post.task.settings().acking,
+        shell,
+        output: Output::new(shell)?,
+        acking: shell.task.settings().acking,
         open: HashMap::default(),
         untracked: Vec::new(),
         counters: HashMap::default(),
@@ -36,11 +37,11 @@ pub fn run(post: &Post) -> anyhow::Result<()> {
         active: false,
         wants_activation: false,
     };
-    keeper::keep(post, &mut spout)
+    keeper::keep(shell, &mut spout)
 }
 
 struct Spout<'a> {
-    post: &'a Post,
+    shell: &'a ShellTask,
     output: Output<'a>,
     acking: bool,
     open: HashMap<Root, Tree>,
@@ -71,9 +72,9 @@ struct Order<Id> {
 }
 
 impl Role for Spout<'_> {
-    fn welcome(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
+    fn prepare(&mut self, session: &mut Session<'_>, program: &Program) -> Result<(), Fault> {
         self.wants_activation = program.wants_activation;
-        self.peers = self.post.task.plan().tasks_of(self.post.task.component()).to_vec();
+        self.peers = self.shell.task.plan().tasks_of(self.shell.task.component()).to_vec();
         session.await_listening().map(drop)
     }
 
@@ -86,7 +87,7 @@ impl Role for Spout<'_> {
             let emitter = &self.output.emitter;
             let turn = Turn { dirty: emitter.is_dirty(), opened: emitter.opened(), polled };
             polled = Polled::default();
-            match self.post.task.next(turn) {
+            match self.shell.task.next(turn) {
                 Event::Emit { roots, hits, patience } => {
                     polled = self.round(session, roots, hits, patience / PATIENCE_DIVISOR)?;
                 }
@@ -102,13 +103,13 @@ impl Role for Spout<'_> {
                 Event::Flush => self.output.emitter.flush(),
                 Event::Replan(plan) => {
                     self.output.replan(&plan)?;
-                    self.acking = self.post.task.settings().acking;
+                    self.acking = self.shell.task.settings().acking;
                     // The child may have picked its share of the source by its handshake.
-                    if plan.tasks_of(self.post.task.component()) != self.peers {
+                    if plan.tasks_of(self.shell.task.component()) != self.peers {
                         return Err(Fault::Stopped);
                     }
                 }
-                Event::Stop => return Err(self.post.stop()),
+                Event::Stop => return Err(self.shell.stop()),
                 Event::Tuples(_) | Event::Tick => {}
             }
             for tree in std::mem::take(&mut self.untracked) {
@@ -118,7 +119,7 @@ impl Role for Spout<'_> {
     }
 
     /// The next child never emitted these ids, as after the restart of a worker.
-    fn part(&mut self) {
+    fn drop_tuples(&mut self) {
         self.output.emitter.flush();
         self.open.clear();
         self.untracked.clear();
@@ -209,7 +210,7 @@ impl Spout<'_> {
 
     fn outcomes_of(&mut self, stream: &str) -> Outcomes {
         if !self.counters.contains_key(stream) {
-            let metrics = self.post.task.metrics();
+            let metrics = self.shell.task.metrics();
             let outcomes =
                 Outcomes { acked: metrics.acked(stream), failed: metrics.failed(stream) };
             self.counters.insert(stream.to_owned(), outcomes);
