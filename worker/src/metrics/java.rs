@@ -1,5 +1,7 @@
 //! What `UserMetrics.java` reads from the JVM, copied into a task's registry.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::Registry;
@@ -27,7 +29,7 @@ enum Reading {
 impl Registry {
     pub(crate) fn absorb_java(&self, json: &[u8]) -> serde_json::Result<()> {
         // Inputs from several components may share a stream name.
-        let mut answered = std::collections::BTreeMap::<String, (i64, i64)>::new();
+        let mut answered = BTreeMap::<String, (i64, i64)>::new();
         for reading in serde_json::from_slice::<Readings>(json)?.readings {
             match reading {
                 Reading::Stream(component, stream, emitted, received, acked, failed) => {

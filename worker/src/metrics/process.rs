@@ -27,9 +27,29 @@ pub(super) struct ProcessMeter {
     address: String,
     incarnation: i64,
     started: Instant,
-    /// CPU time, bytes sent and bytes received: of the process at the last reading, and our part.
-    seen: [i64; 3],
-    own: [i64; 3],
+    cpu_ms: Share,
+    sent_bytes: Share,
+    received_bytes: Share,
+}
+
+/// One worker's part of a total that the whole process adds to.
+struct Share {
+    /// How much of the total has been shared out.
+    seen: i64,
+    own: i64,
+}
+
+impl Share {
+    fn starting_at(total: i64) -> Self {
+        Self { seen: total, own: 0 }
+    }
+
+    fn update(&mut self, total: i64, workers: i64) -> i64 {
+        let part = (total - self.seen).max(0) / workers;
+        self.seen += part * workers;
+        self.own += part;
+        self.own
+    }
 }
 
 impl ProcessMeter {
@@ -37,8 +57,9 @@ impl ProcessMeter {
         WORKERS.fetch_add(1, Relaxed);
         let mut system = System::new().ok();
         Self {
-            seen: usage(&mut system).0,
-            own: [0; 3],
+            cpu_ms: Share::starting_at(usage(&mut system).0),
+            sent_bytes: Share::starting_at(SENT_BYTES.load(Relaxed)),
+            received_bytes: Share::starting_at(RECEIVED_BYTES.load(Relaxed)),
             started: Instant::now(),
             system,
             address: address::resolve(host).map_or_else(|_| host.to_owned(), |ip| ip.to_string()),
@@ -47,20 +68,16 @@ impl ProcessMeter {
     }
 
     pub fn read(&mut self) -> ProcessLoad {
-        let ((totals, resident_bytes), workers) = (usage(&mut self.system), WORKERS.load(Relaxed));
-        for ((own, seen), total) in self.own.iter_mut().zip(&mut self.seen).zip(totals) {
-            let part = (total - *seen).max(0) / workers;
-            (*own, *seen) = (*own + part, *seen + part * workers);
-        }
-        let [cpu_ms, sent_bytes, received_bytes] = self.own;
+        let (cpu_ms, resident_bytes) = usage(&mut self.system);
+        let workers = WORKERS.load(Relaxed);
         ProcessLoad {
             address: self.address.clone(),
             incarnation: self.incarnation,
             uptime_ms: self.started.elapsed().as_millis() as i64,
-            cpu_ms,
+            cpu_ms: self.cpu_ms.update(cpu_ms, workers),
             resident_bytes: resident_bytes / workers,
-            sent_bytes,
-            received_bytes,
+            sent_bytes: self.sent_bytes.update(SENT_BYTES.load(Relaxed), workers),
+            received_bytes: self.received_bytes.update(RECEIVED_BYTES.load(Relaxed), workers),
             #[cfg(feature = "java")]
             jvm: crate::java::jvm_load(),
             #[cfg(not(feature = "java"))]
@@ -75,14 +92,13 @@ impl Drop for ProcessMeter {
     }
 }
 
-/// The process's totals, and its resident bytes.
-fn usage(system: &mut Option<System>) -> ([i64; 3], i64) {
+/// The process's CPU time in milliseconds, and its resident bytes.
+fn usage(system: &mut Option<System>) -> (i64, i64) {
     let own = Pid::from_u32(std::process::id());
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
     let process = system.as_mut().and_then(|system| {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
         system.process(own)
     });
-    let (cpu_ms, resident) = process.map_or((0, 0), |it| (it.accumulated_cpu_time(), it.memory()));
-    ([cpu_ms as i64, SENT_BYTES.load(Relaxed), RECEIVED_BYTES.load(Relaxed)], resident as i64)
+    process.map_or((0, 0), |it| (it.accumulated_cpu_time() as i64, it.memory() as i64))
 }

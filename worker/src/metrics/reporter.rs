@@ -24,7 +24,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Tasks share a call up to this many samples, which keeps it well inside a frame.
 const CALL_SAMPLES_MAX: usize = 1000;
-/// What a task's latencies count as.
+/// A task's latencies count as this many samples toward that limit.
 const LOAD_SAMPLES: usize = 3;
 
 pub(crate) struct Reporter {
@@ -37,7 +37,7 @@ struct Sender {
     launch: Launch,
     cluster: ClusterState,
     nimbus: Option<NimbusClient>,
-    /// Away while it is being read.
+    /// `None` while a blocking thread reads it.
     meter: Option<ProcessMeter>,
     /// A task that has left the worker stays here until nimbus has its last counts.
     tasks: Vec<Reported>,

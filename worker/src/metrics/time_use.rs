@@ -24,7 +24,7 @@ struct State {
     waits: [Stopwatch; 3],
     /// What a child process has worked since the last reading.
     elsewhere: Duration,
-    /// As of the last reading.
+    /// The sum of all waits at the last reading.
     waited: Duration,
     spent: Spent,
 }

@@ -10,6 +10,7 @@ use jstorm_thrift::types::{
 
 use crate::engine::{Placement, Plan, Slot};
 
+/// The bolt that subscribes to every stream, so that `emitted` can show it.
 pub const TAP: &str = "__tap";
 pub const TAP_TASK: TaskId = 1;
 

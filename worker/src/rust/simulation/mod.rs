@@ -22,10 +22,13 @@ use super::context::TopologyContext;
 use super::driver::Driver;
 use super::sender::Sender;
 use super::site::Site;
-use crate::engine::{BATCH_TUPLES_MAX, Batch, Event, Language, Payload, Plan, TaskSettings};
+use crate::engine::{
+    BATCH_TUPLES_MAX, Batch, Component, Event, Language, Payload, Plan, TaskSettings,
+};
 use crate::metrics::USER_GROUP;
 use crate::tuple::{
-    Anchor, DEFAULT_STREAM, Emitter, OwnedTuple, Records, Schema, StreamRef, Tuple, Values,
+    Anchor, DEFAULT_STREAM, Emitter, FromValues, OwnedTuple, Records, Schema, StreamRef, Tuple,
+    Values,
 };
 use crate::wiring::suggest;
 
@@ -49,6 +52,7 @@ pub struct Simulation {
     components: Components,
     /// Acks and fails in the name of bolts that do not run.
     acker: Emitter,
+    /// Tuples that were sent to those bolts.
     pending: Vec<Anchor>,
     emitted: BTreeMap<(String, String), Vec<OwnedTuple>>,
     acked: u64,
@@ -61,6 +65,7 @@ struct Running {
     settings: TaskSettings,
     is_spout: bool,
     next_tick: Option<Instant>,
+    /// How many of its trees have ended.
     settled: u64,
 }
 
@@ -90,7 +95,9 @@ impl Simulation {
             acked: 0,
             failed: 0,
         };
-        only.map(|only| simulation.check_stream(only, None)).transpose()?;
+        if let Some(only) = only {
+            simulation.check_stream(only, None)?;
+        }
         for component in plan.graph.components.values() {
             if component.language != Language::Rust
                 || only.is_some_and(|only| only != component.name)
@@ -98,20 +105,7 @@ impl Simulation {
                 continue;
             }
             for &task in plan.tasks_of(&component.name) {
-                let stage = simulation.world.stage(task, &plan, &simulation.clock)?;
-                let context = simulation.context(stage.clone(), task, resources);
-                let mut driver = Driver::new(context, &simulation.components)?;
-                if driver.open().is_continue() && component.is_spout {
-                    let _ = driver.handle(Event::Activate);
-                }
-                simulation.world.take_error()?;
-                let settings = TaskSettings::new(&plan, component)?;
-                let next_tick = settings.tick.map(|period| simulation.clock.now() + period);
-                let is_spout = component.is_spout;
-                simulation.tasks.insert(
-                    task,
-                    Running { driver, stage, settings, is_spout, next_tick, settled: 0 },
-                );
+                simulation.start(task, component, resources)?;
             }
         }
         Ok(simulation)
@@ -202,17 +196,13 @@ impl Simulation {
     /// # Panics
     /// If there is no such stream, or a tuple is not a `T`.
     #[track_caller]
-    pub fn emitted<'a, T: crate::tuple::FromValues<'a>>(&'a self, component: &str) -> Vec<T> {
+    pub fn emitted<'a, T: FromValues<'a>>(&'a self, component: &str) -> Vec<T> {
         self.emitted_on(component, DEFAULT_STREAM)
     }
 
     /// As [`Simulation::emitted`], for a named stream.
     #[track_caller]
-    pub fn emitted_on<'a, T: crate::tuple::FromValues<'a>>(
-        &'a self,
-        component: &str,
-        stream: &str,
-    ) -> Vec<T> {
+    pub fn emitted_on<'a, T: FromValues<'a>>(&'a self, component: &str, stream: &str) -> Vec<T> {
         let tuples = self.emitted.get(&(component.to_owned(), stream.to_owned()));
         let read = || {
             Ok(tuples.into_iter().flatten().map(OwnedTuple::values).collect::<Result<_, _>>()?)
@@ -250,6 +240,22 @@ impl Simulation {
     pub fn stop(mut self) -> Result<()> {
         self.tasks.values_mut().for_each(|task| _ = task.driver.handle(Event::Stop));
         self.world.take_error()
+    }
+
+    fn start(&mut self, task: TaskId, component: &Component, resources: &Path) -> Result<()> {
+        let stage = self.world.stage(task, &self.plan, &self.clock)?;
+        let context = self.context(stage.clone(), task, resources);
+        let mut driver = Driver::new(context, &self.components)?;
+        if driver.open().is_continue() && component.is_spout {
+            let _ = driver.handle(Event::Activate);
+        }
+        self.world.take_error()?;
+        let settings = TaskSettings::new(&self.plan, component)?;
+        let next_tick = settings.tick.map(|period| self.clock.now() + period);
+        let is_spout = component.is_spout;
+        self.tasks
+            .insert(task, Running { driver, stage, settings, is_spout, next_tick, settled: 0 });
+        Ok(())
     }
 
     fn context(&self, site: Arc<dyn Site>, task: TaskId, resources: &Path) -> TopologyContext {

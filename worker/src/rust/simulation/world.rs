@@ -46,7 +46,7 @@ impl World {
         Ok(self.stage_with(task, task, clock))
     }
 
-    /// Emits as `task`, but keeps its trees from that task's spout.
+    /// Emits as `task`, but opens its trees in the tap's ledger, so that no spout hears of them.
     pub fn impostor(self: &Arc<Self>, task: TaskId, clock: &Clock) -> Arc<Stage> {
         self.stage_with(task, TAP_TASK, clock)
     }
