@@ -1,17 +1,18 @@
+//! What the parts of one nimbus share.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-use jstorm_common::cluster::{ClusterState, now_secs};
+use jstorm_common::cluster::{self, ClusterState, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::LocalDir;
 use jstorm_http::timeline::Timeline;
 use jstorm_thrift::Relay;
 use tokio::sync::watch;
 
-use crate::blobs::{BlobStore, Transfers};
+use crate::blobs::{BlobStore, Inbox, Transfers};
 use crate::http::Token;
-use crate::inbox::Inbox;
 use crate::leader::Leader;
 use crate::scheduler::Scheduler;
 use crate::settings::Settings;
@@ -35,12 +36,22 @@ pub struct NimbusData {
     /// To the leader, while this nimbus follows.
     pub relay: Relay,
     /// Set while this nimbus leads and has taken over the cluster's state.
-    pub leader: watch::Sender<Option<Arc<Leader>>>,
+    pub term: watch::Sender<Option<Arc<Leader>>>,
     pub started: Instant,
     pub submitted: AtomicU32,
 }
 
 impl NimbusData {
+    /// `None` while this nimbus follows.
+    pub fn leader(&self) -> Option<Arc<Leader>> {
+        self.term.borrow().clone()
+    }
+
+    /// The address of the leader, unless there is none or it is this nimbus's own.
+    pub async fn other_leader(&self) -> cluster::Result<Option<String>> {
+        Ok(self.cluster.leader().await?.filter(|leader| *leader != self.address))
+    }
+
     pub fn uptime_secs(&self) -> i32 {
         self.started.elapsed().as_secs() as i32
     }

@@ -1,3 +1,5 @@
+//! Makes work on one name or blob take turns, without holding up the others.
+
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 

@@ -1,6 +1,10 @@
 //! Nimbus decides what runs where: it takes topologies in over Thrift, stores their code, and
 //! writes to ZooKeeper the assignments that supervisors act on. The DRPC server lives here too.
 //!
+//! `server` starts it all, and `follower` stands for election. Requests come in through `service`
+//! (Thrift) and `http`, and `leader` carries them out. It keeps code in `blobs` and figures in
+//! `metrics`, and leaves the decisions that need no I/O to `topology` and [`scheduler`].
+//!
 //! ```no_run
 //! # async fn run(conf: jstorm_common::conf::Conf) -> anyhow::Result<()> {
 //! use jstorm_common::cluster::ClusterState;
@@ -12,33 +16,27 @@
 //! # }
 //! ```
 
-mod beats;
 mod blobs;
+mod blocking;
 mod data;
 mod drpc;
 mod errors;
-mod files;
 mod follower;
 mod http;
-mod inbox;
 mod keyed_lock;
 mod leader;
 mod listen;
 mod metrics;
-mod quota;
-mod router;
 pub mod scheduler;
 mod server;
-mod service_handler;
-mod sessions;
+mod service;
 mod settings;
-mod status;
 mod timeline;
 mod topology;
 
 pub use drpc::DrpcServer;
 pub use http::http_address_of;
-pub use quota::Quotas;
+pub use scheduler::quota::Quotas;
 pub use server::NimbusServer;
 pub use topology::runtime::stock_feature;
 

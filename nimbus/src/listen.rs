@@ -1,3 +1,5 @@
+//! Opens a Thrift port, for nimbus and for the DRPC server.
+
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};

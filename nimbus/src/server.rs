@@ -1,3 +1,5 @@
+//! Starts one nimbus, and runs its servers and its duties until it is stopped.
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,16 +14,15 @@ use log::{info, warn};
 use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
 
-use crate::blobs::{BlobStore, Transfers};
+use crate::blobs::{BlobStore, Inbox, Transfers};
+use crate::blocking::blocking;
 use crate::data::NimbusData;
-use crate::files::blocking;
 use crate::follower::Election;
 use crate::http::Token;
-use crate::inbox::Inbox;
 use crate::listen::listen;
-use crate::quota::Quotas;
-use crate::router::Router;
+use crate::scheduler::quota::Quotas;
 use crate::scheduler::{EvenScheduler, Scheduler};
+use crate::service::Router;
 use crate::settings::Settings;
 use crate::{http, timeline};
 
@@ -73,7 +74,7 @@ impl NimbusServer {
             transfers: Transfers::new(blobs.clone()),
             inbox: Inbox::open(local.inbox())?,
             relay: Relay::new(settings.thrift),
-            leader: Default::default(),
+            term: Default::default(),
             http_address: format!("{host}:{}", http.port()),
             token: Token::read_or_make(&local)?,
             timeline: Timeline::open(
@@ -137,6 +138,7 @@ impl NimbusServer {
 
     /// Serves until `shutdown`, and then hands the leadership over at once.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
+        let service = self.service();
         let container = async {
             match self.container {
                 Some(container) => container.run().await,
@@ -155,7 +157,7 @@ impl NimbusServer {
             tokio::join!(self.election.run(), self.data.blobs.replicate(), keep_house(&self.data))
         };
         let outcome = tokio::select! {
-            () = self.thrift.serve(Arc::new(Router::new(self.data.clone())), shutdown) => Ok(()),
+            () = self.thrift.serve(service, shutdown) => Ok(()),
             never = http => match never {},
             error = container => Err(error),
             _ = duties => unreachable!("a nimbus's duties have no end"),

@@ -43,7 +43,7 @@ struct Collector<'a> {
 pub async fn collect(data: &NimbusData) -> Infallible {
     let mut collector =
         Collector { data, supervisors: None, leader: None, cursors: HashMap::new() };
-    let mut term = data.leader.subscribe();
+    let mut term = data.term.subscribe();
     loop {
         let sources = collector.sources().await.unwrap_or_else(|error| {
             debug!("cannot collect the timeline: {error:#}");
@@ -57,12 +57,11 @@ pub async fn collect(data: &NimbusData) -> Infallible {
 
 impl Collector<'_> {
     async fn sources(&mut self) -> Result<Vec<String>> {
-        let term = self.data.leader.borrow().clone();
-        let Some(term) = term else {
+        let Some(leader) = self.data.leader() else {
             self.supervisors = None;
             return Ok(Vec::from_iter(self.leaders_address().await?));
         };
-        let alive = term.alive_supervisors().await?;
+        let alive = leader.supervisors.alive().await?;
         let seen = alive.iter().map(|(id, it)| {
             let is_fading = it.heard.elapsed() > self.data.settings.supervisor_timeout.mul_f32(0.9);
             (id.clone(), Seen { host: it.info.host.clone(), slots: it.info.ports.len(), is_fading })
@@ -77,8 +76,7 @@ impl Collector<'_> {
     }
 
     async fn leaders_address(&mut self) -> Result<Option<String>> {
-        let leader = self.data.cluster.leader().await?;
-        let Some(leader) = leader.filter(|leader| *leader != self.data.address) else {
+        let Some(leader) = self.data.other_leader().await? else {
             return Ok(None);
         };
         // Without a cursor the last pull failed, and the leader may have another port by now.

@@ -1,3 +1,5 @@
+//! The DRPC server, with a caller and a spout on loopback.
+
 use jstorm_common::conf::Conf;
 use jstorm_nimbus::DrpcServer;
 use jstorm_thrift::types::DRPCRequest;

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::keys;
-use crate::files::blocking;
+use crate::blocking::blocking;
 
 const BUCKETS: u32 = 1024;
 const DATA: &str = "data_";
@@ -61,7 +61,7 @@ impl Disk {
                 let name = entry?.file_name();
                 let key = name.to_str().and_then(|name| name.strip_prefix(DATA));
                 if let Some(key) = key.filter(|key| disk.data_path(key).is_file()) {
-                    disk.take_stock_of(key);
+                    disk.load(key);
                 }
             }
         }
@@ -69,7 +69,7 @@ impl Disk {
     }
 
     /// A copy that was cut short is dropped, so it is fetched again and never served.
-    fn take_stock_of(&self, key: &str) {
+    fn load(&self, key: &str) {
         let path = self.data_path(key);
         let (Some(noted), Ok(file)) = (self.read_note(key), fs::metadata(&path)) else {
             self.held.lock().insert(key.to_owned(), None);

@@ -2,10 +2,14 @@
 //!
 //! `/blobstore/<key>` says that a blob exists, and its children say who holds which version of it.
 //! The leader writes a blob; every nimbus copies what it lacks and drops what is no longer listed.
+//! A jar comes in through the `inbox`, and any other blob through `transfers`.
 
+mod chunks;
 mod disk;
+mod inbox;
 pub mod keys;
 mod replication;
+mod sessions;
 mod transfers;
 
 use std::path::PathBuf;
@@ -20,6 +24,7 @@ use tokio::sync::Semaphore;
 
 use self::disk::Disk;
 pub use self::disk::Source;
+pub use self::inbox::{Inbox, Upload};
 pub use self::transfers::Transfers;
 use crate::keyed_lock::KeyedLock;
 

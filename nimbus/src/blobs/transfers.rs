@@ -13,9 +13,8 @@ use jstorm_thrift::types::{
 };
 use tempfile::TempPath;
 
-use super::{BlobStore, Source, disk, keys};
-use crate::files;
-use crate::sessions::Sessions;
+use super::sessions::Sessions;
+use super::{BlobStore, Source, chunks, disk, keys};
 
 const KEYS_PER_PAGE: usize = 100;
 
@@ -57,7 +56,7 @@ impl Transfers {
     pub async fn append(&self, session: &str, chunk: Vec<u8>) -> Result<()> {
         let upload = self.uploads.resume(session).await?;
         // A blob that lacks a chunk must not be finished.
-        files::append(&upload.file, chunk).await.inspect_err(|_| drop(self.cancel(session)))
+        chunks::append(&upload.file, chunk).await.inspect_err(|_| drop(self.cancel(session)))
     }
 
     pub async fn finish(&self, fenced: &ClusterState, session: &str) -> Result<()> {
@@ -77,8 +76,20 @@ impl Transfers {
         self.uploads.close(session).map(drop)
     }
 
+    /// A blob that no running nimbus holds can still be deleted.
+    pub async fn delete(&self, fenced: &ClusterState, key: &str) -> Result<()> {
+        if !self.is_listed(key).await? {
+            return Err(Exception::KeyNotFound.with(format!("there is no blob {key}")).into());
+        }
+        self.store.remove(fenced, key).await
+    }
+
+    async fn is_listed(&self, key: &str) -> Result<bool> {
+        Ok(self.store.cluster.blob_keys().await?.iter().any(|listed| listed == key))
+    }
+
     async fn refuse_existing(&self, key: &str) -> Result<()> {
-        if self.store.cluster.blob_keys().await?.iter().any(|listed| listed == key) {
+        if self.is_listed(key).await? {
             let message = format!("the blob {key} exists; update or delete it");
             return Err(Exception::KeyAlreadyExists.with(message).into());
         }
@@ -126,11 +137,9 @@ impl Transfers {
 
     /// An empty chunk ends the download.
     pub async fn next_chunk(&self, session: &str) -> Result<Vec<u8>> {
-        let chunk = files::next_chunk(
-            &*self.downloads.resume(session).await?,
-            chunk_bytes(&self.store.thrift),
-        )
-        .await?;
+        let chunk =
+            chunks::read(&*self.downloads.resume(session).await?, chunk_bytes(&self.store.thrift))
+                .await?;
         if chunk.is_empty() {
             self.end_download(session);
         }

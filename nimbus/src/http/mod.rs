@@ -2,6 +2,7 @@
 
 mod api;
 mod logs;
+mod prometheus;
 mod token;
 mod ui;
 
@@ -18,7 +19,6 @@ use jstorm_http::Failure;
 pub use self::logs::supervisor_address;
 pub use self::token::Token;
 use crate::data::NimbusData;
-use crate::metrics::prometheus;
 
 pub const PORT_KEY: &str = "nimbus.deamon.logview.port";
 
@@ -39,12 +39,12 @@ async fn ready(State(data): State<Arc<NimbusData>>) -> Result<&'static str, Fail
     if !data.cluster.is_connected() {
         return Err(Failure::unavailable("not connected to ZooKeeper"));
     }
-    if data.leader.borrow().is_some() {
+    if data.leader().is_some() {
         return Ok("leading\n");
     }
-    match data.cluster.leader().await {
-        Ok(Some(leader)) if leader != data.address => Ok("following\n"),
-        Ok(_) => Err(Failure::unavailable("no nimbus leads the cluster yet")),
+    match data.other_leader().await {
+        Ok(Some(_)) => Ok("following\n"),
+        Ok(None) => Err(Failure::unavailable("no nimbus leads the cluster yet")),
         Err(error) => Err(Failure::unavailable(error.to_string())),
     }
 }

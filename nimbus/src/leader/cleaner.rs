@@ -1,78 +1,47 @@
-//! Takes over the topologies in ZooKeeper, and sweeps away what unfinished submits and kills left.
+//! Erases topologies, and sweeps away what unfinished submits and kills left.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::stream::{self, StreamExt, TryStreamExt};
-use jstorm_common::cluster::{self, Status, StormBase, now_secs, topology_name};
+use jstorm_common::cluster::{self, topology_name};
 use log::{info, warn};
 use tokio::time::timeout;
 
 use super::Leader;
-use super::assign::Claim;
-use super::driver::readable;
-use super::running::{Pending, Running, State};
+use super::running::Pending;
 use crate::blobs::keys;
 
 const RETRY: Duration = Duration::from_secs(5);
-const LOADS_AT_ONCE: usize = 32;
 
 impl Leader {
-    pub(super) async fn adopt_unknown(&self, start_drivers: bool) -> Result<()> {
-        let mut ids = self.cluster.topology_ids().await?;
-        ids.retain(|id| self.by_id(id).is_err());
-        let adoptions = stream::iter(ids).map(|id| async move {
-            // A submit in progress holds this until its topology is known.
-            let _name = self.names.lock(topology_name(&id)).await;
-            self.adopt(&id, start_drivers).await
-        });
-        adoptions.buffer_unordered(LOADS_AT_ONCE).try_collect().await
-    }
-
-    /// Under the name lock.
-    pub(super) async fn adopt(&self, id: &str, start_driver: bool) -> Result<()> {
-        if self.by_id(id).is_ok() {
-            return Ok(());
-        }
-        let name = topology_name(id).to_owned();
-        // Stands in for a base that is unreadable, so that the topology can be seen and killed.
-        let base = StormBase {
-            name,
-            launch_secs: now_secs(),
-            status: Status::Inactive,
-            delay_secs: 0,
-            enable_monitor: true,
-            group: None,
-        };
-        let topology = Running::new(id, State::new(base));
-        if !self.reload_nodes(&topology).await?.exists {
-            self.abandon(id).await;
-            return Ok(());
-        }
-        self.topologies.lock().insert(id.to_owned(), topology.clone());
-        if let Some(leader) = self.me.upgrade().filter(|_| start_driver) {
-            leader.spawn_driver(topology.clone());
-        }
-        // Fetching could wait on a dead nimbus. That, and reporting a failure, is left to the driver.
-        if self.data.blobs.holds(&cluster::blob_key::conf(id)) {
-            let _ = timeout(Duration::from_secs(1), self.load_profile(&topology)).await;
-        }
-        self.inherit_beats(&topology).await
-    }
-
-    /// A submit that lost its leader may have workers already, though it never got a base.
-    pub(super) async fn claim_for_orphans(&self) -> Result<()> {
-        for id in self.cluster.assignment_ids().await? {
-            if self.by_id(&id).is_err()
-                && let Some(assignment) = readable(self.cluster.assignment(&id).await)?
+    /// Deletes all that the cluster has of an id, except its backup assignment.
+    pub(super) async fn erase(&self, id: &str) -> Result<()> {
+        self.cluster.remove_assignment(id).await?;
+        for key in self.cluster.known_blob_keys().await? {
+            if key.starts_with(id)
+                && keys::owners(&key).contains(&id)
+                && self.users_of_blob(&key).await.iter().all(|user| *user == id)
             {
-                self.claims.lock().await.insert(id.clone(), Claim::new(None, &assignment.workers));
-                self.abandon(&id).await;
+                self.data.blobs.remove(&self.cluster, &key).await?;
             }
         }
+        self.cluster.remove_topology(id).await?;
+        self.topologies.lock().remove(id);
+        self.metrics.retain(|id| self.by_id(id).is_ok());
+        self.claims.lock().await.remove(id);
         Ok(())
+    }
+
+    /// Undoes a submit that failed. What cannot be undone now is left to the cleaner.
+    pub(super) async fn discard(&self, id: &str) {
+        // Nothing is written before the slots are claimed.
+        let claimed = self.claims.lock().await.contains_key(id);
+        if claimed && let Err(error) = self.erase(id).await {
+            warn!("cannot yet remove what the failed submit of {id} left: {error:#}");
+            self.abandon(id).await;
+        }
     }
 
     /// Leaves an id to the sweep. Its slots stay claimed until then.
@@ -99,28 +68,6 @@ impl Leader {
             };
             let _ = timeout(pause, self.sweep_wanted.notified()).await;
         }
-    }
-
-    /// Once no upgrade is under way, there is no way back to keep. The caller holds the name lock
-    /// and has just read the status.
-    pub(super) async fn drop_backups(
-        &self,
-        topology: &Running,
-        keys: impl Iterator<Item = &String>,
-    ) -> Result<()> {
-        let (id, state, blobs) = (&topology.id, topology.state(), &self.data.blobs);
-        let backups: Vec<_> =
-            keys.filter(|key| keys::is_backup(key) && keys::owners(key) == [id]).collect();
-        let is_settled = matches!(state.base.status, Status::Active | Status::Inactive);
-        if backups.is_empty() || !is_settled || state.damaged {
-            return Ok(());
-        }
-        // The name of a library may end like that of a backup.
-        let in_use = keys::of_topology(id, &blobs.read_conf(id).await?)?;
-        for key in backups.into_iter().filter(|key| !in_use.contains(key)) {
-            blobs.remove(&self.cluster, key).await?;
-        }
-        Ok(())
     }
 
     /// A submit claims slots before it writes, and a successor is named in a pending request until

@@ -3,25 +3,22 @@
 //! ZooKeeper holds the truth and memory a copy of it. A request takes its topology's name lock,
 //! records its intent and goes as far as it can; the topology's driver finishes what is left. So
 //! a new leader, which starts every driver, needs no recovery code of its own.
+//!
+//! [`requests`] come from users, and [`driver`], [`liveness`] and [`cleaner`] work unasked. All of
+//! them find slots through [`placement`] and store blobs through [`code`].
 
-mod assign;
+mod adoption;
 mod cleaner;
+mod code;
 mod driver;
-mod host_names;
-mod hosts;
-mod lifecycle;
-mod lookout;
-mod monitor;
-mod names;
+mod liveness;
+mod placement;
 mod protection;
-mod rebalance;
-mod restart_wait;
+mod record;
+mod reload;
+mod requests;
 mod running;
-mod stock_beats;
-mod submit;
-mod supervisors;
-mod upgrade;
-mod views;
+mod status;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
@@ -35,15 +32,15 @@ use tokio::sync::{Mutex as AsyncMutex, Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::assign::Claim;
-pub use self::lookout::{Lookout, Predecessor};
+pub use self::liveness::Vitals;
+use self::placement::{Claim, Supervisors};
+pub use self::placement::{Supervisor, host_names};
+pub use self::requests::{Batch, Submission};
 pub use self::running::{Running, State};
-pub use self::submit::Submission;
-use self::supervisors::Supervisors;
-pub use self::upgrade::Batch;
-pub use self::views::Vitals;
+pub use self::status::Refused;
 use crate::data::NimbusData;
 use crate::errors::not_alive;
+use crate::follower::Predecessor;
 use crate::keyed_lock::{KeyGuard, KeyedLock};
 use crate::metrics::Metrics;
 
@@ -53,10 +50,10 @@ pub struct Leader {
     /// Writes through this fail once another nimbus may lead.
     pub cluster: ClusterState,
     pub metrics: Metrics,
+    pub supervisors: Supervisors,
     topologies: Mutex<BTreeMap<String, Arc<Running>>>,
     /// The slots of every topology, those still being submitted included, by id.
     claims: AsyncMutex<HashMap<String, Claim>>,
-    supervisors: Supervisors,
     names: KeyedLock,
     /// Readers share it, so that a slow read cannot overwrite what an edit has remembered.
     blacklist_edit: RwLock<()>,

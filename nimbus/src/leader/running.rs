@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::beats::Beats;
-use crate::status::{Event, transition};
+use super::liveness::Beats;
+use super::status::{Event, transition};
 use crate::topology::conf::Profile;
 
 pub struct Running {
@@ -64,7 +64,7 @@ pub enum Pending {
     },
 }
 
-/// The topology, stored but not started, that takes a killed one's name.
+/// A topology that is stored but not started. It takes a free name, or a killed one's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Successor {
     pub id: String,

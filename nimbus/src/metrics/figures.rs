@@ -192,6 +192,13 @@ pub enum UserValue {
     Histogram(Spread),
 }
 
+/// Which user metrics to give. Without a `task`, all but gauges are added up over their component.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct UserFilter<'a> {
+    pub component: Option<&'a str>,
+    pub task: Option<TaskId>,
+}
+
 /// What a chart is about.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
@@ -228,7 +235,25 @@ impl Count {
     }
 }
 
+impl UserFilter<'_> {
+    pub(super) fn admits(self, component: &str, task: TaskId) -> bool {
+        self.component.is_none_or(|it| it == component) && self.task.is_none_or(|it| it == task)
+    }
+}
+
 impl Streams {
+    /// Files a built-in count by its `name` in stock. Only received tuples have a `source`.
+    pub(super) fn insert(&mut self, name: &str, source: Option<&str>, stream: &str, count: Count) {
+        let counts = match (name, source) {
+            ("Emitted", _) => &mut self.outputs,
+            ("Acked", _) => &mut self.acked,
+            ("Failed", _) => &mut self.failed,
+            ("RecvTps", Some(source)) => self.inputs.entry(source.to_owned()).or_default(),
+            _ => return,
+        };
+        counts.insert(stream.to_owned(), count);
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         let add = |own: &mut BTreeMap<String, Count>, other: &BTreeMap<String, Count>| {
             other.iter().for_each(|(name, count)| own.entry(name.clone()).or_default().add(*count));

@@ -174,7 +174,8 @@ fn stocks_minutes_add_up_once_and_then_go_stale() {
     );
     assert_eq!(live.total.open_trees, Some(4));
     assert_eq!(live.workers[0].process.as_ref().unwrap().cpu_cores, Some(0.5));
-    let orders = metrics.user_metrics(ID, None, None, START_MS + 130_000).remove(0).value;
+    let orders =
+        metrics.user_metrics(ID, UserFilter::default(), START_MS + 130_000).remove(0).value;
     assert_eq!(orders, UserValue::Counter(Count { total: 12, per_sec: 0.1 }));
     assert_eq!(metrics.history(ID, &Subject::Topology, Span::TenMinutes).times_ms.len(), 2);
     assert!(metrics.live(ID, START_MS + 400_000).unwrap().total.stale);

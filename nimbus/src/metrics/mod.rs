@@ -1,39 +1,31 @@
 //! The metrics of every topology, in the leader's memory.
 //!
-//! Native workers report cumulative samples, which become series ([`reported`]). Stock's workers
-//! upload finished rows ([`uploaded`]). Callers get both as stock's rows or as live [`figures`].
+//! Native workers report cumulative samples, which become series ([`native`]). Stock's workers
+//! upload finished rows ([`stock`]). Callers get both as stock's rows or as live [`figures`].
 
 mod bottleneck;
-mod exposition;
 mod figures;
 mod history;
-mod live;
 #[cfg(test)]
 mod live_tests;
-mod load_rows;
-mod loads;
-pub mod prometheus;
-mod reported;
+mod native;
 mod rows;
-mod series;
-mod stock_live;
+mod stock;
 #[cfg(test)]
 mod tests;
-mod uploaded;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jstorm_common::cluster::TaskId;
 use jstorm_thrift::types::{MetricInfo, TopologyMetric, WorkerReport};
 use parking_lot::Mutex;
 
 pub use self::figures::*;
 use self::history::Histories;
-use self::reported::Reported;
+use self::native::Reported;
 pub use self::rows::Scope;
 use self::rows::{Rows, info, metric_id, name_part};
-use self::uploaded::{MINUTES_MAX, Uploaded, history_share};
+use self::stock::{MINUTES_MAX, Uploaded, history_share};
 
 const TOPOLOGY_BYTES_MAX: usize = 128 << 20;
 const CLUSTER_BYTES_MAX: usize = 512 << 20;
@@ -120,26 +112,12 @@ impl Metrics {
         }
     }
 
-    pub fn totals(&self, id: &str, now_ms: i64) -> Option<Figures> {
-        self.live(id, now_ms).map(|live| live.total)
-    }
-
-    /// With `task`, that task's own. Otherwise each is added up over its component, except gauges.
-    pub fn user_metrics(
-        &self,
-        id: &str,
-        component: Option<&str>,
-        task: Option<TaskId>,
-        now_ms: i64,
-    ) -> Vec<UserMetric> {
-        let wanted = |its_component: &str, its_task| {
-            component.is_none_or(|it| it == its_component) && task.is_none_or(|it| it == its_task)
-        };
+    pub fn user_metrics(&self, id: &str, filter: UserFilter, now_ms: i64) -> Vec<UserMetric> {
         match self.0.lock().get(id) {
             Some(Topology { reported: Some(reported), .. }) => {
-                reported.user_metrics(&wanted, task.is_some(), now_ms)
+                reported.user_metrics(filter, now_ms)
             }
-            Some(topology) => topology.uploaded.user_metrics(&wanted, task.is_some(), now_ms),
+            Some(topology) => topology.uploaded.user_metrics(filter, now_ms),
             None => Vec::new(),
         }
     }

@@ -1,3 +1,5 @@
+//! Stock's rows, from reports on a clock of their own.
+
 use jstorm_thrift::types::{Distribution, MetricSample, MetricSnapshot, MetricValue, TaskSamples};
 
 use super::*;

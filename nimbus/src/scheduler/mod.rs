@@ -1,5 +1,6 @@
-//! Decides which slots a topology gets and which tasks run in each. Nothing here does I/O.
+//! Decides which slots a topology gets and which tasks run in each. Placing does no I/O.
 
+pub(crate) mod quota;
 mod request;
 mod slots;
 mod spread;

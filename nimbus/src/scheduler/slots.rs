@@ -1,3 +1,5 @@
+//! The free slots, handed out so that a topology spreads over supervisors.
+
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,7 +10,6 @@ use super::Node;
 /// Lowest is best: fewest workers of this topology, then emptiest, then most room. Ends in the index.
 type Rank = (usize, usize, Reverse<usize>, usize);
 
-/// The free slots, handed out so that a topology spreads over supervisors.
 pub struct Pool {
     nodes: Vec<Node>,
     index_of: HashMap<String, usize>,

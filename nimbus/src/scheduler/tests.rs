@@ -1,3 +1,5 @@
+//! Placements, on made-up clusters.
+
 use jstorm_common::cluster::{Assignment, AssignmentBackup, Tasks};
 use jstorm_common::conf::Conf;
 use jstorm_common::launch::Runtime;

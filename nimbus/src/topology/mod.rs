@@ -5,6 +5,7 @@ pub mod graph;
 pub mod runtime;
 pub mod system;
 pub mod tasks;
+pub mod workers;
 
 use anyhow::{Context, Result};
 use jstorm_common::cluster::ComponentKind;

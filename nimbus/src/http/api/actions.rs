@@ -18,8 +18,7 @@ use tokio::sync::oneshot;
 
 use super::leading::Named;
 use super::{Api, Reply};
-use crate::leader::{Leader, Running};
-use crate::status::Refused;
+use crate::leader::{Leader, Refused, Running};
 use crate::topology::conf::{WORKERS, parallelism_key};
 
 type Done = Reply<serde_json::Value>;

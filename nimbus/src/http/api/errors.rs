@@ -11,7 +11,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State as Shared;
 use jstorm_common::cluster::{TaskError, TaskId, now_secs};
-use jstorm_http::logs::masked;
+use jstorm_common::conf::secret_text::masked;
 use jstorm_http::{Failure, Params};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::leading::Named;
-use super::{Api, Reply, workers};
+use super::{Api, Reply};
 use crate::leader::Leader;
+use crate::topology::workers;
 
 const READ_PERIOD_MIN: Duration = Duration::from_secs(1);
 /// A reader rests this many times as long as it read, to leave ZooKeeper to its real work.
@@ -123,7 +124,8 @@ pub async fn list(
     Params(filter): Params<Filter>,
 ) -> Reply<List> {
     let (stored, state) = (api.errors.of(&leader, &topology.id).await?, topology.state());
-    let (homes, limit) = (workers::by_task(&state), filter.limit.unwrap_or(LISTED_DEFAULT));
+    let (homes, limit) =
+        (workers::by_task(&state.assignment.workers), filter.limit.unwrap_or(LISTED_DEFAULT));
     let (mut errors, mut places) = (Vec::<Error>::new(), HashMap::new());
     for (task, error) in stored.iter() {
         let component = state.tasks.get(task).map(|task| task.component.clone());

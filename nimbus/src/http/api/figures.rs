@@ -59,17 +59,15 @@ impl Figures {
     }
 
     fn counting(figures: &metrics::Figures, acked: Count, failed: Count) -> Figures {
-        // Stock's workers give some rates without a total.
-        let total = |count: Count| (count.total > 0 || count.per_sec == 0.0).then_some(count.total);
         let rate = |count: Count| (!figures.stale).then_some(count.per_sec as f32);
         let mean = |share: Option<Share>| share.map(|share| share.mean as f32);
         Figures {
             age_ms: figures.age_ms,
             stale: figures.stale,
-            emitted: total(figures.emitted),
-            received: total(figures.received),
-            acked: total(acked),
-            failed: total(failed),
+            emitted: figures.emitted.known_total(),
+            received: figures.received.known_total(),
+            acked: acked.known_total(),
+            failed: failed.known_total(),
             emit_rate: rate(figures.emitted),
             receive_rate: rate(figures.received),
             ack_rate: rate(acked),

@@ -33,8 +33,7 @@ impl FromRequestParts<Arc<Api>> for Leading {
             let why = "this nimbus is cut off from ZooKeeper, so what it knows may be out of date";
             return Err(Failure::unavailable(why).into_response());
         }
-        let leader = api.data.leader.borrow().clone();
-        match leader {
+        match api.data.leader() {
             Some(leader) => Ok(Leading(leader)),
             None => Err(referral(&api.data).await.into_response()),
         }
@@ -57,7 +56,7 @@ impl FromRequestParts<Arc<Api>> for Named {
 
 /// Not a redirect, which a page may not follow to another origin, and which would drop a token.
 async fn referral(data: &NimbusData) -> Result<Response, Failure> {
-    let leader = data.cluster.leader().await?.filter(|leader| *leader != data.address);
+    let leader = data.other_leader().await?;
     let leader = leader.ok_or_else(|| Failure::unavailable("no nimbus leads the cluster yet"))?;
     let Ok(Ok(address)) =
         timeout(LEADER_LOOKUP_TIMEOUT, http_address_of(&leader, &data.conf)).await

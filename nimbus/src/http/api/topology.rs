@@ -15,12 +15,12 @@ use super::edges::Edge;
 use super::figures::Figures;
 use super::leading::Named;
 use super::measured::{Health, Measured, Summary};
-use super::workers::{self, Worker};
+use super::workers::{Worker, reported_by};
 use super::{Api, Reply, errors};
 use crate::leader::State;
-use crate::metrics::{self, History, Subject, UserMetric};
-use crate::topology::is_system;
+use crate::metrics::{self, History, Subject, UserFilter, UserMetric};
 use crate::topology::tasks::by_component;
+use crate::topology::{is_system, workers};
 
 /// The figures do not wait longer than this for the first reading of thousands of errors.
 const ERRORS_WAIT: Duration = Duration::from_millis(100);
@@ -142,7 +142,7 @@ pub async fn tasks(
     let (state, live) = (&topology.state, topology.live.as_ref());
     check_component(state, filter.component.as_deref())?;
     let slot = filter.worker.as_deref().map(|address| slot_at(state, address)).transpose()?;
-    let homes = workers::by_task(state);
+    let homes = workers::by_task(&state.assignment.workers);
     let wanted = state.tasks.iter().filter(|(id, task)| {
         filter.component.as_ref().is_none_or(|name| *name == task.component)
             && slot.is_none_or(|slot| slot.tasks.contains(id))
@@ -170,7 +170,7 @@ pub async fn history(
         (None, Some(address)) => {
             let topology = Measured::take(&leader, &running);
             let slot = slot_at(&topology.state, &address)?;
-            let reported = workers::reported_by(&api, &topology, slot);
+            let reported = reported_by(&api, &topology, slot);
             Subject::Worker(reported.map_or(&slot.hostname, |it| &it.host).clone(), slot.port)
         }
         _ => return Err(Failure::bad_request("give component or worker, but not both")),
@@ -198,7 +198,8 @@ pub async fn user_metrics(
 ) -> Reply<UserMetrics> {
     let component = filter.component.as_deref();
     check_component(&running.state(), component)?;
-    let mut metrics = leader.metrics.user_metrics(&running.id, component, filter.task, now_ms());
+    let wanted = UserFilter { component, task: filter.task };
+    let mut metrics = leader.metrics.user_metrics(&running.id, wanted, now_ms());
     let total = metrics.len();
     metrics.truncate(filter.limit.unwrap_or(USER_METRICS_LISTED_DEFAULT));
     Ok(Json(UserMetrics { total, metrics }))

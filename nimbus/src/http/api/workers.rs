@@ -1,17 +1,17 @@
 //! The workers of a topology.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use jstorm_common::cluster::{TaskId, WorkerSlot};
+use jstorm_common::cluster::WorkerSlot;
 use jstorm_common::launch::Runtime;
 use serde::Serialize;
 
 use super::Api;
 use super::figures::{Figures, Process};
 use super::measured::{Health, Measured};
-use crate::leader::State;
 use crate::metrics::WorkerFigures;
 use crate::topology::is_system;
+use crate::topology::workers::address;
 
 #[derive(Serialize)]
 pub struct Worker {
@@ -49,15 +49,6 @@ impl Worker {
             process: current.and_then(|worker| worker.process.as_ref()).map(Process::of),
         }
     }
-}
-
-pub fn address(slot: &WorkerSlot) -> String {
-    format!("{}:{}", slot.hostname, slot.port)
-}
-
-pub fn by_task(state: &State) -> BTreeMap<TaskId, &WorkerSlot> {
-    let slots = state.assignment.workers.iter();
-    slots.flat_map(|slot| slot.tasks.iter().map(move |task| (*task, slot))).collect()
 }
 
 pub fn reported_by<'a>(
