@@ -76,9 +76,11 @@ fn an_install_over_jstorm_runs_from_its_scripts_and_can_be_undone() {
 fn a_newcomer_fetches_the_jars_with_one_command() {
     jstorm_testkit::release::jars();
     let sandbox = Sandbox::new();
-    let home = sandbox.dir("home");
+    let homeless =
+        run(sandbox.command(sandbox.binary()).arg("classpath").env_remove("JSTORM_HOME"));
+    assert!(homeless.failed().contains("jstorm fetch_jars"));
+    let home = sandbox.path().join("new/home");
     let jstorm = |verb| run(sandbox.command(sandbox.binary()).arg(verb).env("JSTORM_HOME", &home));
-    assert!(jstorm("classpath").failed().contains("jstorm fetch_jars"));
     jstorm("fetch_jars").ok();
     let class_path = jstorm("classpath").ok();
     assert!(class_path.contains("lib/jstorm-core-2.2.1.jar") && class_path.contains("slf4j-api"));

@@ -34,7 +34,7 @@ pub use assignment::{Assignment, AssignmentBackup, AssignmentKind, WorkerSlot};
 pub use blobs::{BlobHolder, BlobVersions, blob_key};
 pub use error::{Error, Result};
 pub use nimbuses::{Follower, Leadership};
-pub use root::ROOT_KEY;
+pub use root::{DEFAULT_ROOT, ROOT_KEY, STOCK_ROOT};
 pub use state::ClusterState;
 #[doc(hidden)]
 pub use store::backend;
