@@ -1,3 +1,5 @@
+//! A client's connection: one call at a time, each with a deadline.
+
 use std::io;
 use std::time::Duration;
 
@@ -26,7 +28,7 @@ impl Default for ClientOptions {
     }
 }
 
-/// One server, dialled again by the call that follows a failed or cancelled one. No call is repeated.
+/// After a failed or cancelled call, the next one dials again. No call is repeated.
 #[derive(Debug)]
 pub struct Connection {
     pub address: String,

@@ -1,3 +1,5 @@
+//! How a call fails.
+
 use std::io;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -35,7 +37,8 @@ pub enum Error {
     #[error("malformed Thrift data: {0}")]
     Protocol(String),
     #[error(
-        "a Thrift message of {bytes} bytes is over the limit of {limit}; send less, or raise nimbus.thrift.max_buffer_size (drpc.max_buffer_size for DRPC) on both sides"
+        "a Thrift message of {bytes} bytes is over the limit of {limit}; send less, or raise \
+         nimbus.thrift.max_buffer_size (drpc.max_buffer_size for DRPC) on both sides"
     )]
     TooLarge { bytes: usize, limit: usize },
     /// The call may or may not have run.

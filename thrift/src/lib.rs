@@ -27,7 +27,6 @@ mod services;
 #[allow(clippy::all)]
 #[rustfmt::skip]
 pub mod types;
-mod waiting;
 mod wire;
 
 pub use client::ClientOptions;

@@ -46,7 +46,7 @@ impl Call {
     /// Consumes the encoded arguments, so that a large chunk is not held twice while it is handled.
     pub(crate) fn read_arguments(&mut self, read: &mut ReadField) -> Result<()> {
         let frame = std::mem::take(&mut self.frame);
-        read_fields(&mut codec::reader(&frame[self.arguments_at..]), read)
+        Ok(read_fields(&mut codec::reader(&frame[self.arguments_at..]), read)?)
     }
 
     pub(crate) fn require<T: Field>(&self, argument: &str, value: Option<T::Value>) -> Result<T> {
@@ -153,7 +153,7 @@ fn read_outcome(
             return Ok(false);
         };
         let mut message = None::<String>;
-        each_field(input, &mut |id, kind, input| {
+        read_fields(input, &mut |id, kind, input| {
             Ok(id == 1 && read_into(&mut message, kind, input)?)
         })?;
         thrown = Some(exception.with(message.unwrap_or_else(|| format!("{exception:?}"))));
@@ -162,11 +162,7 @@ fn read_outcome(
     thrown.map_or(Ok(()), Err)
 }
 
-fn read_fields(input: &mut dyn TInputProtocol, read: &mut ReadField) -> Result<()> {
-    Ok(each_field(input, read)?)
-}
-
-fn each_field(input: &mut dyn TInputProtocol, read: &mut ReadField) -> thrift::Result<()> {
+fn read_fields(input: &mut dyn TInputProtocol, read: &mut ReadField) -> thrift::Result<()> {
     loop {
         let field = input.read_field_begin()?;
         if field.field_type == TType::Stop {

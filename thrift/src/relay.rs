@@ -1,3 +1,5 @@
+//! Passes calls on to another server, as a follower does to the leader.
+
 use std::sync::Mutex;
 
 use crate::client::Connection;

@@ -40,7 +40,7 @@ impl Waiting {
         let cut_off = CancellationToken::new();
         let _place = self.enter(bytes, cut_off.clone());
         let outcome = cut_off.run_until_cancelled(client).await;
-        // The server counts on the end of one that it has cut off, even if its bytes came just then.
+        // The server waits for a cut-off connection to end, so it fails even if bytes just came.
         outcome
             .filter(|_| !cut_off.is_cancelled())
             .unwrap_or_else(|| Err(io::ErrorKind::QuotaExceeded.into()))
