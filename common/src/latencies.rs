@@ -2,7 +2,7 @@
 
 use jstorm_thrift::types::Distribution;
 
-/// Each power of two has `1 << STEP_BITS` buckets, so a bucket's middle is within 6.25% of its values.
+/// With `1 << STEP_BITS` buckets to a power of two, a bucket's middle is at most 6.25% off.
 const STEP_BITS: u32 = 3;
 const STEPS: usize = 1 << STEP_BITS;
 /// About five hours. Longer times count as this, which bounds the number of buckets.

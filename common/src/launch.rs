@@ -10,7 +10,7 @@ use std::{fmt, fs, io};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::conf::{Conf, ConfError};
+use crate::conf::{Conf, ConfError, HOME_PLACEHOLDER};
 use crate::local::{LocalDir, TopologyDir, WorkerDir, files};
 
 /// The variable that names the launch file.
@@ -19,14 +19,14 @@ pub const LAUNCH_VARIABLE: &str = "JSTORM_WORKER_LAUNCH";
 pub const RUNTIME_KEY: &str = "topology.worker.runtime";
 /// In a topology's conf: an executable below the jar's `resources/` that is the native worker.
 pub const PROGRAM_KEY: &str = "topology.worker.program";
-/// Nimbus makes it, and a topology's workers prove it to each other.
+/// In a topology's conf: that program's arguments, the same as when it was submitted.
+pub const PROGRAM_ARGS_KEY: &str = "topology.worker.program.args";
+/// In a topology's conf. Nimbus makes it, and the workers prove it to each other.
 pub const SECRET_KEY: &str = "topology.worker.secret";
 /// The class name that marks a component as part of a Rust program.
 pub const RUST_COMPONENT_CLASS: &str = "jstorm.rust.Component";
 /// The system component whose task id every heartbeat report carries.
 pub const MASTER_COMPONENT: &str = "__topology_master";
-/// In a topology's conf: that program's arguments, the same as when it was submitted.
-pub const PROGRAM_ARGS_KEY: &str = "topology.worker.program.args";
 /// In a component's conf: the arguments after the two words that a `ShellComponent` holds.
 pub const ARGUMENTS_KEY: &str = "topology.subprocess.arguments";
 
@@ -65,7 +65,7 @@ impl fmt::Display for Runtime {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub version: i32,
     pub topology_id: String,
@@ -114,6 +114,16 @@ impl Launch {
         let path = self.worker_dir().launch_file();
         files::replace(&path, &serde_json::to_vec(self)?)?;
         Ok(path)
+    }
+
+    /// The JStorm home, or else the working directory.
+    pub fn home(&self) -> &Path {
+        self.home.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// Fills in `%JSTORM_HOME%`. A topology's conf still has it, since hosts differ in their homes.
+    pub fn expand(&self, text: &str) -> String {
+        text.replace(HOME_PLACEHOLDER, &self.home().to_string_lossy())
     }
 
     pub fn topology_dir(&self) -> TopologyDir {

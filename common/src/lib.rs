@@ -1,4 +1,14 @@
 //! What the daemons share.
+//!
+//! | Topic | Modules |
+//! |---|---|
+//! | Settings | [`conf`], [`address`] |
+//! | Stored state | [`cluster`] in ZooKeeper and [`local`] on disk, both through [`java_serial`] |
+//! | Sending a topology to nimbus | [`submit`], [`nimbus_client`], [`jar`] |
+//! | Starting a worker | [`launch`], [`worker_jvm`], [`java_home`] |
+//! | What nimbus and workers compute alike | [`java_hash`], [`latencies`] |
+//! | Being a process | [`logging`], [`signals`] |
+
 pub mod address;
 pub mod cluster;
 pub mod conf;

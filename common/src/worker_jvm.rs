@@ -17,7 +17,6 @@ pub struct WorkerJvm<'a> {
     slot: &'a WorkerSlot,
     /// The topology's over the supervisor's.
     pub conf: Conf,
-    home: PathBuf,
     pub conf_dir: PathBuf,
 }
 
@@ -30,10 +29,10 @@ pub struct Heap {
 
 impl<'a> WorkerJvm<'a> {
     pub fn new(launch: &'a Launch, slot: &'a WorkerSlot, topology_conf: &Conf) -> Result<Self> {
-        let home = launch.home.clone().unwrap_or_else(|| ".".into());
-        // Which files this host has is for its own conf to say.
-        let conf_dir = launch.conf.path("jstorm.conf.dir")?.unwrap_or_else(|| home.join("conf"));
-        Ok(Self { launch, slot, conf: launch.conf.overlaid(topology_conf), home, conf_dir })
+        // Not from the topology's conf, which cannot know this host's folders.
+        let conf_dir =
+            launch.conf.path("jstorm.conf.dir")?.unwrap_or_else(|| launch.home().join("conf"));
+        Ok(Self { launch, slot, conf: launch.conf.overlaid(topology_conf), conf_dir })
     }
 
     pub fn heap(&self) -> Result<Heap> {
@@ -53,9 +52,9 @@ impl<'a> WorkerJvm<'a> {
         };
         let own = self.slot.jvm.as_deref().unwrap_or_default();
         let words = chosen.split_whitespace().chain(own.split_whitespace());
-        let mut options: Vec<_> = words.map(|it| self.expand(it)).collect();
+        let mut options: Vec<_> = words.map(|it| self.launch.expand(it)).collect();
         if let Some(path) = self.text("java.library.path")? {
-            options.push(format!("-Djava.library.path={}", self.expand(&path)));
+            options.push(format!("-Djava.library.path={}", self.launch.expand(&path)));
         }
         Ok(options)
     }
@@ -63,7 +62,7 @@ impl<'a> WorkerJvm<'a> {
     /// `topology.classpath`, the uploaded libraries and the topology's jar.
     pub fn user_path(&self) -> Result<Vec<PathBuf>> {
         let entries = self.launch.topology_dir().class_path(&self.conf)?;
-        Ok(entries.iter().map(|it| self.expand(&it.to_string_lossy()).into()).collect())
+        Ok(entries.iter().map(|it| self.launch.expand(&it.to_string_lossy()).into()).collect())
     }
 
     /// Whether the user's path stays off the class path, for a loader of its own.
@@ -75,15 +74,11 @@ impl<'a> WorkerJvm<'a> {
         Ok(self.conf.string(key)?.filter(|text| !text.trim().is_empty()))
     }
 
-    pub fn expand(&self, text: &str) -> String {
-        text.replace("%JSTORM_HOME%", &self.home.to_string_lossy())
-    }
-
     pub fn log_options(&self) -> Result<Vec<String>> {
         let launch = self.launch;
         let log_file = launch.log_file(".log");
         let logback = match self.text("user.defined.logback.conf")? {
-            Some(chosen) => self.expand(&chosen),
+            Some(chosen) => self.launch.expand(&chosen),
             None => self.logback_file()?.to_string_lossy().into_owned(),
         };
         let mut options = vec![
@@ -93,7 +88,7 @@ impl<'a> WorkerJvm<'a> {
             format!("-Dlogback.configurationFile={logback}"),
         ];
         if let Some(chosen) = self.text("user.defined.log4j.conf")? {
-            options.push(format!("-Dlog4j.configuration={}", self.expand(&chosen)));
+            options.push(format!("-Dlog4j.configuration={}", self.launch.expand(&chosen)));
         }
         Ok(options)
     }
@@ -109,7 +104,7 @@ impl<'a> WorkerJvm<'a> {
     }
 
     pub fn find_conf_file(&self, name: &str) -> Option<PathBuf> {
-        [self.conf_dir.join(name), self.home.join("conf").join(name)]
+        [self.conf_dir.join(name), self.launch.home().join("conf").join(name)]
             .into_iter()
             .find(|it| it.is_file())
     }
@@ -120,18 +115,13 @@ impl<'a> WorkerJvm<'a> {
         mut jars: Vec<PathBuf>,
         user_path: &[PathBuf],
     ) -> Result<Vec<PathBuf>> {
-        let list = |key| {
-            let text = self.conf.strings(key)?.join(",");
-            let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-            anyhow::Ok(items.map(String::from).collect::<Vec<_>>())
-        };
         let own_class_loader = self.has_own_class_loader()?;
         let rival_loggers: &[&str] = match self.text("user.defined.log4j.conf")? {
             _ if own_class_loader => &[],
             Some(_) => &["log4j-over-slf4j", "logback-core", "logback-classic"],
             None => &["slf4j-log4j", "log4j"],
         };
-        let excluded = list("exclude.jars")?;
+        let excluded = self.conf.comma_list("exclude.jars")?;
         let excluded = || excluded.iter().map(String::as_str).chain(rival_loggers.iter().copied());
         jars.retain(|jar| !excluded().any(|name| is_jar_of(jar, name)));
 
@@ -141,8 +131,10 @@ impl<'a> WorkerJvm<'a> {
         if !own_class_loader {
             entries.extend(user_path.iter().cloned());
         }
-        let external = list("worker.external")?;
-        entries.extend(external.iter().map(|name| self.home.join("lib/ext").join(name).join("*")));
+        let external = self.conf.comma_list("worker.external")?;
+        entries.extend(
+            external.iter().map(|name| self.launch.home().join("lib/ext").join(name).join("*")),
+        );
         Ok(entries)
     }
 }
@@ -161,18 +153,8 @@ mod tests {
 
     #[test]
     fn the_class_path_leaves_out_rival_loggers_and_excluded_jars() {
-        let launch = Launch {
-            version: Launch::VERSION,
-            topology_id: "relay-1-2".into(),
-            supervisor_id: "s".into(),
-            worker_id: "w".into(),
-            port: 6800,
-            host: "127.0.0.1".into(),
-            local_dir: "/data".into(),
-            log_dir: "/logs".into(),
-            home: Some("/my home".into()),
-            conf: Conf::new().with("jstorm.conf.dir", "/c"),
-        };
+        let conf = Conf::new().with("jstorm.conf.dir", "/c");
+        let launch = Launch { home: Some("/my home".into()), conf, ..Launch::default() };
         let jars =
             ["log4j-1.2.jar", "log4j-over-slf4j-1.6.jar", "slf4j-log4j12-1.7.jar", "x-1.jar"];
         let slot = WorkerSlot::default();

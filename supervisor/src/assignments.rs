@@ -11,7 +11,7 @@ use log::{error, warn};
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
-use crate::daemon::Context;
+use crate::context::Context;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -47,6 +47,7 @@ impl Wanted {
     }
 }
 
+/// One assignment of the cluster, whether or not it has workers here.
 struct Followed {
     id: String,
     watch: Watch,
@@ -55,8 +56,9 @@ struct Followed {
     stale: bool,
     /// The last that could be read.
     share: Option<Share>,
-    /// By the name under which the worker is listed.
+    /// The workers to upgrade, by `host:port`. A new one has no ticket until the feed numbers it.
     tickets: BTreeMap<String, Option<Ticket>>,
+    /// The tickets that the host has served, and ZooKeeper has yet to be told of.
     restarted: BTreeSet<Ticket>,
 }
 

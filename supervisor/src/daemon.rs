@@ -1,8 +1,6 @@
 //! Starting and stopping the supervisor.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use jstorm_common::cluster::{ClusterState, ROOT_KEY};
@@ -14,17 +12,14 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::assignments::Feed;
-use crate::cgroup::Cgroups;
+use crate::context::{Context, period};
 use crate::health::{Health, HealthChecks};
 use crate::heartbeat::Heartbeat;
 use crate::host::Host;
 use crate::keeper::Timeouts;
-use crate::launcher::Launcher;
-use crate::log_expiry::LogExpiry;
+use crate::launcher::{Cgroups, Launcher};
+use crate::logs::LogExpiry;
 use crate::{http, saved_state};
-
-/// Keeps a period of zero in the conf from becoming a busy loop.
-const PERIOD_MIN: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug)]
 pub struct SupervisorOptions {
@@ -42,27 +37,11 @@ impl Default for SupervisorOptions {
     }
 }
 
-/// What every part of one supervisor shares.
-pub(crate) struct Context {
-    pub id: String,
-    pub options: SupervisorOptions,
-    pub conf: Conf,
-    pub cluster: ClusterState,
-    pub local: LocalDir,
-    pub home: Option<PathBuf>,
-    pub log_dir: PathBuf,
-    pub timeline: Timeline,
-    pub launcher: Arc<dyn Launcher>,
-    pub cgroups: Option<Cgroups>,
-    /// How often things are looked at again without a hint that they changed.
-    pub monitor_period: Duration,
-    pub timeouts: Timeouts,
-}
-
 pub struct Supervisor {
     context: Arc<Context>,
     heartbeat: Heartbeat,
-    http: (jstorm_http::Server, axum::Router),
+    http: jstorm_http::Server,
+    routes: axum::Router,
     log_expiry: LogExpiry,
     health_checks: Option<HealthChecks>,
     container: ContainerHeartbeat,
@@ -111,13 +90,14 @@ impl Supervisor {
             home,
             launcher,
         });
-        let (http, log_expiry) =
-            ((http, http::routes(&context)?), LogExpiry::from_conf(&context.conf)?);
+        let routes = http::routes(&context)?;
+        let log_expiry = LogExpiry::from_conf(&context.conf)?;
         let heartbeat = Heartbeat::register(context.clone()).await?;
         Ok(Supervisor {
             context,
             heartbeat,
             http,
+            routes,
             log_expiry,
             health_checks,
             container,
@@ -125,16 +105,13 @@ impl Supervisor {
         })
     }
 
-    pub fn id(&self) -> &str {
-        &self.context.id
-    }
-
     /// Runs until `shutdown`, or fails when a health check or the container demands an exit.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let Supervisor {
             context,
             mut heartbeat,
-            http: (http, routes),
+            http,
+            routes,
             log_expiry,
             health_checks,
             container,
@@ -159,15 +136,4 @@ impl Supervisor {
         info!("supervisor {} has stopped", context.id);
         outcome
     }
-}
-
-pub(crate) fn period(conf: &Conf, key: &str, default_secs: u64) -> Result<Duration> {
-    Ok(conf.secs_or(key, default_secs)?.max(PERIOD_MIN))
-}
-
-/// Runs file work off the runtime's threads.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

@@ -17,7 +17,7 @@ use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::daemon::period;
+use crate::context::period;
 
 const FAILURE_PREFIX: &str = "no_resource";
 const OUTPUT_BYTES_MAX: u64 = 1 << 20;

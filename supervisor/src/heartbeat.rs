@@ -13,8 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::assignments::Wanted;
-use crate::daemon::{Context, period};
+use crate::context::{Context, period};
 use crate::health::{Health, Severity};
+use crate::http;
 use crate::slots::Slots;
 
 /// Also bounds how fast two supervisors with one id and one host can take the node from each other.
@@ -38,7 +39,7 @@ impl Heartbeat {
             id: context.id.clone(),
             host: context.options.host.clone(),
             ports: slots.ports.clone(),
-            http_port: conf.int("supervisor.deamon.logview.port")?,
+            http_port: conf.int(http::PORT_KEY)?,
             version: Some(format!("jstorm-rs {}", env!("CARGO_PKG_VERSION"))),
             // Stock's nimbus puts this into a Thrift reply.
             build_time: Some(String::new()),

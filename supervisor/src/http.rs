@@ -10,7 +10,7 @@ use jstorm_common::local::files;
 use jstorm_http::threads::{Process, Workers};
 use jstorm_http::{Failure, logs};
 
-use crate::daemon::Context;
+use crate::context::Context;
 use crate::launcher::ProcessLauncher;
 
 pub const PORT_KEY: &str = "supervisor.deamon.logview.port";

@@ -3,6 +3,10 @@
 //! The supervisor registers its slots, follows the assignments, downloads code, and keeps a worker
 //! running on every assigned port. Workers outlive it: the next supervisor adopts them.
 //!
+//! An assignment passes through the modules in this order. `assignments` reads it, `host` plans
+//! what to change, `code` fetches the files, and a `keeper` sees each worker through its life,
+//! starting it with a `launcher`. Meanwhile `heartbeat` offers the `slots` that `health` allows.
+//!
 //! ```
 //! use std::sync::Arc;
 //!
@@ -19,26 +23,22 @@
 //!     Ok(())
 //! }));
 //! let options = SupervisorOptions::default();
-//! let supervisor = Supervisor::start(conf, cluster.clone(), launcher, options).await?;
-//! assert_eq!(cluster.supervisor_ids().await?, [supervisor.id()]);
+//! let _supervisor = Supervisor::start(conf, cluster.clone(), launcher, options).await?;
+//! assert_eq!(cluster.supervisor_ids().await?.len(), 1);
 //! # anyhow::Ok(()) })?; anyhow::Ok(())
 //! ```
 
 mod assignments;
-mod backoff;
-mod cgroup;
+mod code;
+mod context;
 mod daemon;
-mod download;
 mod health;
 mod heartbeat;
 mod host;
 mod http;
-mod install;
 mod keeper;
 mod launcher;
-mod log_expiry;
 mod logs;
-mod plan;
 mod report;
 mod saved_state;
 mod slots;

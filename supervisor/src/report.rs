@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jstorm_common::cluster::{self, ErrorKind, TaskError, TaskId, now_secs};
-use jstorm_http::timeline::{About, Kind};
+use jstorm_http::timeline::Kind;
 use log::warn;
 
-use crate::daemon::Context;
+use crate::context::Context;
 
 /// An older error of the worker's own is not what it died of.
 const LAST_WORDS_SECS: i32 = 15;
@@ -23,15 +23,6 @@ pub struct Failure {
 impl Failure {
     pub fn new(kind: ErrorKind, what: String) -> Failure {
         Failure { kind, what, detail: String::new(), may_have_reported_since: None }
-    }
-}
-
-impl Context {
-    /// Adds to the timeline. `what` completes "the worker ...".
-    pub fn record(&self, kind: Kind, topology_id: &str, port: u16, what: &str) {
-        let host = &self.options.host;
-        let text = format!("the worker of {topology_id} on {host}:{port} {what}");
-        self.timeline.record(kind, About::worker(topology_id, &self.id, port), text);
     }
 }
 

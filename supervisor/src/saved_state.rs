@@ -9,6 +9,8 @@ use jstorm_common::launch::Launch;
 use jstorm_common::local::{LocalAssignment, LocalDir, files};
 use log::warn;
 
+use crate::assignments::Wanted;
+
 /// The id that assignments name this host by. It is made once and must then never change.
 pub fn supervisor_id(local: &LocalDir) -> Result<String> {
     let id = match local.supervisor_id() {
@@ -42,6 +44,24 @@ pub struct SavedState {
 }
 
 impl SavedState {
+    pub fn new(wanted: &Wanted, cleanup_timeout_secs: BTreeMap<String, i32>) -> SavedState {
+        let mut assignments = BTreeMap::new();
+        for (id, share) in &wanted.topologies {
+            for (port, slot) in &share.slots {
+                let local = LocalAssignment {
+                    topology_id: id.clone(),
+                    tasks: slot.tasks.clone(),
+                    memory_bytes: slot.memory_bytes,
+                    cpu: slot.cpu,
+                    jvm: slot.jvm.clone(),
+                    timestamp_ms: share.timestamp_ms,
+                };
+                assignments.insert(*port, local);
+            }
+        }
+        SavedState { assignments, cleanup_timeout_secs }
+    }
+
     pub fn write(&self, local: &LocalDir, supervisor_id: &str) -> io::Result<()> {
         let entries = [
             (LocalDir::SUPERVISOR_ID_KEY, supervisor_id.to_java()),

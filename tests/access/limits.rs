@@ -4,12 +4,12 @@ use std::io::{Cursor, Write};
 use std::net::TcpStream;
 
 use jstorm_common::nimbus_client;
-use jstorm_testkit::{Cluster, Role, Signal, topology_jar, wait_until};
+use jstorm_testkit::{Cluster, Role, Signal, peak_mebibytes, topology_jar, wait_until};
 use jstorm_thrift::types::{ComponentObject, StormTopology};
 use zip::write::SimpleFileOptions;
 
+use crate::read_until_closed;
 use crate::rig::{Rig, assert_refused, submit, two_steps};
-use crate::{peak_mib, read_until_closed};
 
 const FRAME_KEY: &str = "nimbus.thrift.max_buffer_size";
 
@@ -21,8 +21,8 @@ fn what_is_too_large_is_refused_in_little_memory_and_leaves_nothing() {
     confs(&rig);
     tasks(&rig);
     jars(&rig);
-    let peak = peak_mib(rig.cluster.nimbuses[0].pid());
-    assert!(peak < 300, "nimbus took {peak} MiB");
+    let peak = peak_mebibytes(rig.cluster.nimbuses[0].pid());
+    assert!(peak < 300.0, "nimbus took {peak:.0} MiB");
     wait_until("the refused submits to leave nothing", || rig.footprint() == empty);
     a_raised_limit_admits_the_large_topology(&mut rig);
 }

@@ -18,13 +18,6 @@ use std::io::{ErrorKind, Read};
 use std::net::TcpStream;
 use std::time::Duration;
 
-/// The most memory that a process has had, in MiB.
-fn peak_mib(pid: u32) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1024
-}
-
 /// What the peer sends before it closes the connection, which it must do.
 #[track_caller]
 fn read_until_closed(socket: &mut TcpStream) -> Vec<u8> {

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use jstorm_testkit::{Cluster, Daemon, Signal};
+use jstorm_testkit::{Cluster, Daemon, Signal, peak_mebibytes};
 
+use crate::read_until_closed;
 use crate::rig::Rig;
-use crate::{peak_mib, read_until_closed};
 
 const FRAME_BYTES: u32 = 16_000_000;
 
@@ -43,6 +43,6 @@ fn stalled_clients_give_way_to_those_that_work() {
     rig.submit("among-the-half-sent", &large).unwrap();
     assert_eq!(read_until_closed(&mut half_sent[0]), b"");
     nimbus.wait_for_output("dropped the half-sent call");
-    let peak = peak_mib(nimbus.pid());
-    assert!(peak < 500, "768 MB of unfinished calls took {peak} MiB");
+    let peak = peak_mebibytes(nimbus.pid());
+    assert!(peak < 500.0, "768 MB of unfinished calls took {peak:.0} MiB");
 }

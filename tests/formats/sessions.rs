@@ -21,7 +21,7 @@ async fn in_memory() -> Result<()> {
 
     let (leader, rival) = (open(), open());
     let leadership = leader.claim_leadership("a:1").await?.unwrap();
-    memory.expire(leader.session_id());
+    memory.expire(leader.store().session_id());
     is_deposed(&leader, leadership, &rival).await
 }
 
@@ -132,7 +132,7 @@ async fn ephemeral_nodes_follow_their_owner(
     cluster.set_blob_sequence("k", 2).await?;
     assert!(old.register_blob_holder("k", &holder(1)).await?);
     assert!(cluster.register_blob_holder("k", &holder(2)).await?);
-    assert_eq!(cluster.blob_sequence("k").await?, Some(2));
+    assert_eq!(cluster.blob_versions("k").await?, Some(BlobVersions { issued: 2, confirmed: 2 }));
 
     // A restarted daemon takes its node over, or it would vanish with the old session.
     old.register_supervisor(&sample::supervisor()).await?;
@@ -219,7 +219,8 @@ async fn a_restart_keeps_the_session(
     let leader =
         ClusterState::connect(&conf.with("storm.zookeeper.connection.timeout", 12_500)).await?;
     let leadership = leader.claim_leadership("a:1").await?.unwrap();
-    let (session, mut watch) = (leader.session_id(), leader.store().watch_children("/topology"));
+    let (session, mut watch) =
+        (leader.store().session_id(), leader.store().watch_children("/topology"));
     zookeeper.stop();
     // The call waits longer than 1.4 session timeouts, after which the client gives up by itself.
     assert!(matches!(leader.leader().await, Err(Error::Unavailable { .. })));
@@ -229,7 +230,7 @@ async fn a_restart_keeps_the_session(
     other.set_storm_base(ID, &sample::base()).await?;
     let seen = async || leader.topology_ids().await.is_ok_and(|ids| ids == [ID]);
     watch_until("a watch to be set again", &mut watch, seen).await;
-    assert_eq!(leader.session_id(), session);
+    assert_eq!(leader.store().session_id(), session);
     leadership.cluster().set_blacklist(&[]).await?;
     assert_eq!(other.leader().await?.as_deref(), Some("a:1"));
     Ok(())

@@ -1,3 +1,5 @@
+//! HTTP calls to a test cluster's daemons.
+
 use axum::body::Bytes;
 use axum::http::Request;
 use jstorm_common::local::LocalDir;
@@ -26,8 +28,7 @@ pub fn json(node: &Node, path: &str) -> Value {
 
 /// The id under which a supervisor of ours or of stock is registered.
 pub fn supervisor_id(node: &Node) -> String {
-    let state = LocalDir::new(node.local_dir()).supervisor_state();
-    state.get(LocalDir::SUPERVISOR_ID_KEY).unwrap().expect("the supervisor has started")
+    LocalDir::new(node.local_dir()).supervisor_id().unwrap().expect("the supervisor has started")
 }
 
 pub fn texts(items: &Value) -> Vec<&str> {

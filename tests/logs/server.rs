@@ -1,10 +1,12 @@
-use std::fs::{self, File};
+//! The HTTP ports: whom they refuse, when they are ready, and what a huge log costs.
+
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::FileExt;
 
 use axum::http::Request;
-use jstorm_testkit::{Cluster, Signal, wait_for, wait_until};
+use jstorm_testkit::{Cluster, Signal, peak_mebibytes, wait_for, wait_until};
 
 use crate::rig::{address, get, json, send, supervisor_id, texts};
 
@@ -66,13 +68,9 @@ fn a_huge_log_is_read_in_constant_memory_even_from_a_port_that_was_taken() {
     let call = |call: &str, query: String| {
         json(nimbus, &format!("/api/v1/logs/{call}?supervisor={id}&file=huge.log&{query}"))
     };
-    let peak_kib = || -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", supervisor.pid())).unwrap();
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
-    };
 
     assert_eq!(texts(&call("page", String::new())["lines"]), ["the end"]);
-    let before = peak_kib();
+    let before = peak_mebibytes(supervisor.pid());
     for from in (0..SIZE).step_by(128 << 20) {
         let page = call("page", format!("from={}&bytes={SIZE}", from + 100));
         assert!(page["end"].as_u64().unwrap() <= from + (1 << 20));
@@ -85,7 +83,8 @@ fn a_huge_log_is_read_in_constant_memory_even_from_a_port_that_was_taken() {
         reply["matches"][0]["offset"].as_u64()
     });
     assert_eq!(found, SIZE / 2 + 1);
-    assert!(peak_kib() - before < 64 << 10, "from {before} KiB to {}", peak_kib());
+    let after = peak_mebibytes(supervisor.pid());
+    assert!(after - before < 64.0, "from {before:.0} MiB to {after:.0}");
 
     cluster.supervisors[0].stop(Signal::SIGTERM);
     let reply = get(&cluster.nimbuses[0], &format!("/api/v1/logs/files?supervisor={id}"));

@@ -1,3 +1,5 @@
+//! Our `/logview` beside a stock supervisor's.
+
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 

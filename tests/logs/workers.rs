@@ -1,3 +1,5 @@
+//! Following a worker: its logs, its threads and its timeline.
+
 use std::fs::File;
 use std::io::Write;
 

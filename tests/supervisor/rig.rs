@@ -123,8 +123,8 @@ impl Rig {
         // Another test's fork can share the directory's lock until it executes its program.
         let supervisor =
             wait_for("the supervisor to start", || self.try_start(&cluster, stop_workers).ok());
-        (self.supervisor_id, self.supervisor_session) =
-            (supervisor.id().into(), cluster.session_id());
+        self.supervisor_id = self.local.supervisor_id().unwrap().unwrap();
+        self.supervisor_session = cluster.store().session_id();
         let shutdown = CancellationToken::new();
         self.running = Some((shutdown.clone(), self.runtime.spawn(supervisor.run(shutdown))));
     }
@@ -193,7 +193,7 @@ impl Rig {
 
     /// A holder that is down is listed too.
     fn store_blob(&self, key: &str, bytes: Vec<u8>) {
-        let sequence = self.run(self.cluster.blob_sequence(key)).unwrap_or(0) + 1;
+        let sequence = self.run(self.cluster.blob_versions(key)).unwrap_or_default().issued + 1;
         self.blobs.lock().unwrap().stored.insert(key.into(), (bytes, sequence.into()));
         self.run(self.cluster.set_blob_sequence(key, sequence));
         for address in [format!("127.0.0.1:{}", self.dead_port), self.holder.clone()] {

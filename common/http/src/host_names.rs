@@ -9,6 +9,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use axum::http::uri::Authority;
+use jstorm_common::address;
 use jstorm_common::conf::Conf;
 
 pub const HOSTS_KEY: &str = "storm.http.allowed.hosts";
@@ -24,9 +25,9 @@ pub struct HostNames {
 impl HostNames {
     pub fn of_this_host(conf: &Conf, advertised: &str) -> Result<HostNames> {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let listed = conf.strings(HOSTS_KEY)?;
-        let own = nix::unistd::gethostname()?.to_string_lossy().into_owned();
-        let names = listed.iter().flat_map(|entry| entry.split(',')).chain([advertised, &own]);
+        let listed = conf.comma_list(HOSTS_KEY)?;
+        let own = address::host_name()?;
+        let names = listed.iter().map(String::as_str).chain([advertised, &own]);
         Ok(HostNames::new(names, &read("/etc/hosts"), &read("/etc/resolv.conf")))
     }
 

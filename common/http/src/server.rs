@@ -37,6 +37,8 @@ const BODY_BYTES_MAX: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 /// For a client to take any more of a reply.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A flood must not fill the log.
+const REFUSAL_LOG_GAP: Duration = Duration::from_secs(15);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Server {
@@ -107,7 +109,7 @@ impl Connections {
     fn open(&mut self, stream: TcpStream, peer: SocketAddr, routes: &Router) {
         let of_peer = self.peers.values().filter(|other| **other == peer.ip()).count();
         if self.peers.len() >= CONNECTIONS_MAX || of_peer >= CONNECTIONS_PER_PEER_MAX {
-            if self.refusal_logged.is_none_or(|time| time.elapsed() >= HEAD_TIMEOUT) {
+            if self.refusal_logged.is_none_or(|time| time.elapsed() >= REFUSAL_LOG_GAP) {
                 self.refusal_logged = Some(Instant::now());
                 warn!(
                     "refused {peer}: HTTP takes {CONNECTIONS_MAX} connections at once, and \

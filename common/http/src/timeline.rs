@@ -8,17 +8,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::routing::get;
 use axum::{Json, Router};
-use jstorm_common::cluster::topology_name;
+use jstorm_common::cluster::{self, topology_name};
+use jstorm_common::conf::secret_text::masked;
 use log::{Level, log, warn};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::Params;
-use crate::logs::masked;
 
 pub const PATH: &str = "/api/v1/timeline";
 pub const EVENTS_MAX: usize = 5000;
@@ -79,7 +78,7 @@ impl<T: AsRef<str> + ?Sized> From<&T> for About {
 pub struct Event {
     /// Rises in the order in which the daemon that serves this learnt of events.
     pub seq: u64,
-    /// Never the same twice for one source, so that the two identify an event.
+    /// Unique within one source, so that it and the source identify an event.
     pub time_ms: u64,
     /// The daemon that recorded it.
     pub source: String,
@@ -162,7 +161,7 @@ impl Timeline {
             matches!(kind, Kind::Moved | Kind::WorkerDied | Kind::SupervisorLeft | Kind::Warning);
         log!(target: "timeline", if is_trouble { Level::Warn } else { Level::Info }, "{text}");
         let mut kept = self.0.lock();
-        let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let now_ms = cluster::now_ms().cast_unsigned();
         // At least the time, so that a daemon which lost its file still counts upwards.
         let seq = now_ms.max(kept.last_seq + 1);
         // Events of one moment keep their order. A clock that was set back is followed.
@@ -180,7 +179,7 @@ impl Timeline {
             let is_too_old = kept.events.len() >= EVENTS_MAX
                 && kept.events.first_key_value().is_some_and(|(oldest, _)| key < *oldest);
             if !is_too_old && !kept.events.contains_key(&key) {
-                // Not the time, which would run ahead by a millisecond for each event.
+                // Counted on, since taking the time would push it ahead of the clock in a burst.
                 let seq = kept.last_seq + 1;
                 kept.add(Event { seq, ..event });
             }

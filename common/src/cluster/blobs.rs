@@ -38,8 +38,8 @@ pub struct BlobHolder {
 pub struct BlobVersions {
     /// The highest ever given out.
     pub issued: i32,
-    /// Lower while a change is under way or was interrupted, and then no caller has been told of
-    /// the versions above.
+    /// The highest whose write was completed. It is lower than `issued` while a change is under
+    /// way, or after one was interrupted.
     pub confirmed: i32,
 }
 
@@ -59,7 +59,7 @@ impl ClusterState {
         self.store.children(BLOBS).await
     }
 
-    /// Also those that an interrupted write has numbered and not listed.
+    /// The listed keys, and those that an interrupted write has only numbered.
     pub async fn known_blob_keys(&self) -> Result<BTreeSet<String>> {
         let numbered = self.store.children(BLOB_SEQUENCES);
         let (listed, numbered) = tokio::try_join!(self.blob_keys(), numbered)?;
@@ -80,11 +80,6 @@ impl ClusterState {
 
     pub fn watch_blob_holders(&self, key: &str) -> Watch {
         Watch::any(paths::child(BLOBS, key).map(|path| self.store.watch_children(&path)))
-    }
-
-    /// The highest sequence number ever given out for the key.
-    pub async fn blob_sequence(&self, key: &str) -> Result<Option<i32>> {
-        Ok(self.blob_versions(key).await?.map(|versions| versions.issued))
     }
 
     pub async fn blob_versions(&self, key: &str) -> Result<Option<BlobVersions>> {

@@ -167,6 +167,7 @@ impl ClusterState {
     }
 }
 
+/// Puts our address where stock clients look, unless a cluster lives there.
 async fn sign(signpost: &Store, address: &str) -> Result<()> {
     if matches!(root::survey(signpost).await?, Occupant::Nothing | Occupant::StoppedCluster) {
         signpost.claim(LEADER, address.as_bytes()).await?;

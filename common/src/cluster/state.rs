@@ -61,10 +61,6 @@ impl ClusterState {
         self.store.root()
     }
 
-    pub fn session_id(&self) -> i64 {
-        self.store.session_id()
-    }
-
     pub fn is_connected(&self) -> bool {
         self.store.is_connected()
     }

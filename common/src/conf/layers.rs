@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use super::{Conf, ConfError, Document, Result, Value, yaml};
 
 const FILE_BYTES_MAX: u64 = 1 << 20;
-const HOME_PLACEHOLDER: &str = "%JSTORM_HOME%";
-/// Keys of ours with a shorter default than one of stock's. Who sets stock's means both.
+pub const HOME_PLACEHOLDER: &str = "%JSTORM_HOME%";
+/// Pairs of our key and stock's. Ours has a shorter default, but takes stock's value if only that
+/// one is set.
 const HEIRS: [(&str, &str); 1] =
     [("supervisor.native.worker.timeout.secs", "supervisor.worker.timeout.secs")];
 

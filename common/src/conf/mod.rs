@@ -11,7 +11,6 @@
 //! ```
 
 mod layers;
-mod scalar;
 pub mod secret_text;
 mod secrets;
 mod value;
@@ -24,7 +23,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use layers::{Layers, read_settings_file};
+pub use layers::{HOME_PLACEHOLDER, Layers, read_settings_file};
 pub use secrets::{MASK, is_secret, mask_component, mask_text, unmask_text};
 pub use value::Value;
 pub use yaml::Document;
@@ -182,6 +181,13 @@ impl Conf {
         Ok(texts?.unwrap_or_default())
     }
 
+    /// As [`Self::strings`], with each text also split at its commas. Blank items are dropped.
+    pub fn comma_list(&self, key: &str) -> Result<Vec<String>> {
+        let texts = self.strings(key)?;
+        let items = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
+        Ok(items.filter(|item| !item.is_empty()).map(String::from).collect())
+    }
+
     /// A list of whole numbers, empty when unset. A single value counts as a list of one.
     pub fn ints<T: TryFrom<i64>>(&self, key: &str) -> Result<Vec<T>> {
         let numbers = self.typed(key, "a list of whole numbers in range", |list| each(list, whole));
@@ -212,7 +218,7 @@ impl Conf {
         convert(value).map(Some).ok_or_else(|| ConfError::WrongType {
             key: key.to_owned(),
             expected,
-            found: if is_secret(key) { MASK.to_owned() } else { value.to_json().to_string() },
+            found: secrets::quotable(key, value),
         })
     }
 }

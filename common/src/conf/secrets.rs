@@ -40,6 +40,11 @@ impl Conf {
     }
 }
 
+/// A setting's value as an error may quote it. Even a boolean can be a password that YAML misread.
+pub(super) fn quotable(key: &str, value: &Value) -> String {
+    if is_secret(key) { MASK.to_owned() } else { mask_entry(key, value).to_json().to_string() }
+}
+
 fn mask_entry(key: &str, value: &Value) -> Value {
     match value {
         Value::Null | Value::Bool(_) => value.clone(),
@@ -136,6 +141,15 @@ mod tests {
         }
         let arguments = Conf::new().with("args", vec!["--token", "a b", "c"]);
         assert_eq!(arguments.masked().strings("args").unwrap(), ["--token", MASK, "c"]);
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_quoted_without_its_secrets() {
+        let conf = Conf::new().with("options", vec!["-Xss1m", "-Ddb.password=hunter2"]);
+        assert_eq!(
+            conf.string("options").unwrap_err().to_string(),
+            r#"options must be a single value, but is ["-Xss1m","-Ddb.password=******"]"#
+        );
     }
 
     #[test]

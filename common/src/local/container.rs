@@ -27,7 +27,7 @@ pub struct ContainerHeartbeat {
     timeout: Duration,
     heard: bool,
     misses: u32,
-    /// Their newest beat, and for how many of our periods it has been that.
+    /// Their newest beat, and for how many of our periods it has not changed.
     newest: Option<(i64, u32)>,
 }
 

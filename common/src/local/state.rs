@@ -32,7 +32,7 @@ impl LocalState {
     }
 
     /// The newest version, or an empty map if there is none.
-    pub fn read(&self) -> io::Result<BTreeMap<String, Java>> {
+    fn read(&self) -> io::Result<BTreeMap<String, Java>> {
         let mut versions = self.versions()?;
         loop {
             match self.read_newest(&versions) {
@@ -63,8 +63,8 @@ impl LocalState {
         self.entry(&self.read()?, key)
     }
 
-    /// For a value that never changes: from the newest version that can be read. Versions that
-    /// are all empty or damaged are an error, and only having none is `None`.
+    /// For a value that never changes: from the newest version that can be read. It is an error if
+    /// there are versions and all are empty or damaged.
     pub fn salvage<T: FromJava>(&self, key: &str) -> io::Result<Option<T>> {
         let mut outcome = Ok(None);
         for version in self.versions()?.into_iter().rev() {

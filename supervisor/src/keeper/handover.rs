@@ -4,17 +4,15 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use jstorm_common::address;
 use tokio::time::sleep;
 
-use crate::daemon::{Context, blocking};
+use crate::context::Context;
 
 const POLL_PERIOD: Duration = Duration::from_millis(50);
 
-/// Where the worker listens. One that does not yet listen gives no sign of having closed.
+/// Where the worker listens. `None` if it does not yet, since a free port then proves nothing.
 pub async fn open_port(context: &Context, port: u16) -> Option<SocketAddr> {
-    let (conf, host) = (context.conf.clone(), context.options.host.clone());
-    let address = SocketAddr::new(blocking(move || address::bind(&conf, &host)).await.ok()?, port);
+    let address = SocketAddr::new(context.worker_ip().await.ok()?, port);
     context.launcher.is_taken(address).then_some(address)
 }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 use jstorm_common::cluster::{ErrorKind, WorkerSlot, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::launch::{Launch, Runtime};
-use jstorm_common::local::{TopologyDir, files};
+use jstorm_common::local::files;
 use log::{info, warn};
 use nix::sys::signal::Signal;
 use tokio::sync::oneshot;
@@ -18,7 +18,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::silence::{Limits, silence};
-use crate::daemon::{Context, blocking};
+use crate::code::check_files;
+use crate::context::{Context, blocking};
 use crate::launcher::{Exit, RunningWorker, WorkerSpec};
 use crate::logs::WorkerLogs;
 use crate::report::Failure;
@@ -198,20 +199,9 @@ impl Keeper {
     }
 }
 
-/// In doubt, the one with the longer timeouts.
+/// An unreadable key counts as stock's runtime, which has the longer timeouts.
 fn runtime_of(topology_conf: &Conf) -> Runtime {
     Runtime::of(topology_conf).unwrap_or(Runtime::Jstorm)
-}
-
-/// Returns the topology's conf if its files are whole.
-pub fn check_files(directory: &TopologyDir) -> Result<Conf> {
-    directory.read_code()?;
-    let conf = directory.read_conf()?;
-    let libs = TopologyDir::lib_names(&conf)?;
-    for jar in libs.iter().map(|name| directory.lib(name)).chain([directory.jar()]) {
-        anyhow::ensure!(jar.is_file(), "{} is missing", jar.display());
-    }
-    Ok(conf)
 }
 
 /// How long a worker has between TERM and KILL. The topology's value comes first.

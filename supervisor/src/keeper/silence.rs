@@ -4,14 +4,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::Result;
-use jstorm_common::address;
 use jstorm_common::conf::Conf;
 use jstorm_common::launch::Runtime;
 use jstorm_common::local::WorkerDir;
 use log::warn;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::daemon::{Context, blocking};
+use crate::context::Context;
 use crate::logs::WorkerLogs;
 
 const STOCK_KEY: &str = "supervisor.worker.timeout.secs";
@@ -57,7 +56,8 @@ pub async fn silence(
         logs.rotate().await;
         let beat = directory.read_heartbeat().ok().flatten().map(|beat| beat.time_secs);
         let beats = beat.is_some() && beat != last_beat;
-        // Only a native worker takes the lock, and only then can the port be its own.
+        // The lock file shows a native worker that has started. Without it, whatever answers at the
+        // port is some other process.
         let answers = !beats
             && silent > next_beat / 2
             && directory.lock().exists()
@@ -77,8 +77,7 @@ pub async fn silence(
 }
 
 async fn knock(context: &Context, port: u16) -> bool {
-    let (conf, host) = (context.conf.clone(), context.options.host.clone());
-    let Ok(bound) = blocking(move || address::bind(&conf, &host)).await else { return false };
+    let Ok(bound) = context.worker_ip().await else { return false };
     let ip = if bound.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { bound };
     context.launcher.knock(SocketAddr::new(ip, port)).await
 }

@@ -24,24 +24,23 @@ const POLL_PERIOD: Duration = Duration::from_millis(200);
 
 /// Lets a successor find a worker that has not yet written its own pid file.
 pub fn record_pid(directory: &WorkerDir, pid: u32) -> io::Result<()> {
-    files::replace(&record(directory), pid.to_string().as_bytes())
+    files::replace(&pid_record(directory), pid.to_string().as_bytes())
 }
 
-fn record(directory: &WorkerDir) -> PathBuf {
+fn pid_record(directory: &WorkerDir) -> PathBuf {
     directory.path().join("launched.pid")
 }
 
 impl ProcessLauncher {
-    /// Those of a worker that runs as a process, whoever started it.
+    /// The pid and port of a worker that runs as a process, whoever started it.
     pub(crate) fn pid_and_port(worker_id: &str, directory: &WorkerDir) -> Option<(u32, u16)> {
         let (pid, arguments) = find(worker_id, directory)?;
-        let (_, _, port) = identify(directory, &arguments);
-        Some((pid.as_raw().cast_unsigned(), port))
+        Some((pid.as_raw().cast_unsigned(), identify(directory, &arguments).port))
     }
 }
 
 fn find(worker_id: &str, directory: &WorkerDir) -> Option<(Pid, Vec<OsString>)> {
-    let recorded = fs::read_to_string(record(directory)).ok().and_then(|pid| pid.parse().ok());
+    let recorded = fs::read_to_string(pid_record(directory)).ok().and_then(|pid| pid.parse().ok());
     let listed = files::numbers::<u32>(&directory.pids()).unwrap_or_default();
     recorded.into_iter().chain(listed).find_map(|pid| {
         let (process, arguments) = processes_of(worker_id, Some(pid)).pop()?;
@@ -51,11 +50,19 @@ fn find(worker_id: &str, directory: &WorkerDir) -> Option<(Pid, Vec<OsString>)> 
     })
 }
 
-/// The worker's topology, supervisor and port.
-fn identify(directory: &WorkerDir, arguments: &[OsString]) -> (String, Option<String>, u16) {
+#[derive(Default)]
+struct Identity {
+    topology_id: String,
+    supervisor_id: Option<String>,
+    port: u16,
+}
+
+fn identify(directory: &WorkerDir, arguments: &[OsString]) -> Identity {
     match Launch::read(&directory.launch_file()) {
-        Ok(launch) => (launch.topology_id, Some(launch.supervisor_id), launch.port),
-        // A worker that cannot be told matches no assignment, and is stopped.
+        Ok(Launch { topology_id, supervisor_id, port, .. }) => {
+            Identity { topology_id, supervisor_id: Some(supervisor_id), port }
+        }
+        // A worker that cannot be identified matches no assignment, and is stopped.
         Err(_) => {
             stock_arguments(arguments).or_else(|| last_heartbeat(directory)).unwrap_or_default()
         }
@@ -68,7 +75,7 @@ pub fn adopt(worker_id: &str, directory: &WorkerDir) -> Option<Adopted> {
         signal_all(worker_id, Signal::SIGKILL);
         return None;
     };
-    let (topology_id, supervisor_id, port) = identify(directory, &arguments);
+    let Identity { topology_id, supervisor_id, port } = identify(directory, &arguments);
     let leads_group = leads_group(pid);
     let worker = Box::new(Orphan { worker_id: worker_id.to_owned(), pid, leads_group });
     Some(Adopted { supervisor_id, topology_id, port, worker })
@@ -85,15 +92,20 @@ fn is_stock_jvm(arguments: &[OsString]) -> bool {
         && (has(WORKER_CLASS) || arguments.get(1).is_some_and(|it| it == "-server"))
 }
 
-fn stock_arguments(arguments: &[OsString]) -> Option<(String, Option<String>, u16)> {
+fn stock_arguments(arguments: &[OsString]) -> Option<Identity> {
     let arguments = arguments.iter().skip_while(|argument| *argument != WORKER_CLASS).skip(1);
     let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
-    Some((arguments.next()?, arguments.next(), arguments.next()?.parse().ok()?))
+    Some(Identity {
+        topology_id: arguments.next()?,
+        supervisor_id: arguments.next(),
+        port: arguments.next()?.parse().ok()?,
+    })
 }
 
 /// Linux before 4.2 shows only the first 4 KiB of arguments, which a class path can fill.
-fn last_heartbeat(directory: &WorkerDir) -> Option<(String, Option<String>, u16)> {
-    directory.read_heartbeat().ok()?.map(|beat| (beat.topology_id, None, beat.port))
+fn last_heartbeat(directory: &WorkerDir) -> Option<Identity> {
+    let beat = directory.read_heartbeat().ok()??;
+    Some(Identity { topology_id: beat.topology_id, supervisor_id: None, port: beat.port })
 }
 
 /// The live processes of a worker with their arguments, among all or just `only`.

@@ -108,8 +108,7 @@ impl CommandLine<'_> {
         let grants: String = readable.map(grant).collect();
         let fill = |line: &str| match line.contains("%CLASS_PATH%") {
             true => grants.clone(),
-            false => self
-                .jvm
+            false => launch
                 .expand(line)
                 .replace("%JSTORM_LOCAL_DIR%", &launch.local_dir.to_string_lossy()),
         };
@@ -132,18 +131,11 @@ mod tests {
     const GIB: i64 = 1 << 30;
 
     fn with_line<T>(conf: Conf, java_major: u32, read: impl FnOnce(&CommandLine) -> T) -> T {
-        let home = tempfile::tempdir().unwrap();
+        let logs = tempfile::tempdir().unwrap();
         let launch = Launch {
-            version: Launch::VERSION,
-            topology_id: "relay-1-2".into(),
-            supervisor_id: "s".into(),
-            worker_id: "w".into(),
-            port: 6800,
-            host: "127.0.0.1".into(),
-            local_dir: home.path().join("data"),
-            log_dir: home.path().join("logs"),
+            log_dir: logs.path().into(),
             home: Some("/my home".into()),
-            conf: Conf::new(),
+            ..Launch::default()
         };
         let slot = WorkerSlot { jvm: Some(" -Dslot=1 ".into()), ..WorkerSlot::default() };
         let (topology_conf, output) = Default::default();

@@ -1,6 +1,7 @@
 //! How workers come to run: as processes, or as tasks of this process.
 
 mod adoption;
+mod cgroup;
 mod java_worker;
 mod process;
 mod task;
@@ -16,9 +17,10 @@ use jstorm_common::launch::Launch;
 use jstorm_common::local::WorkerDir;
 use nix::sys::signal::Signal;
 
+use self::cgroup::Cgroup;
+pub use self::cgroup::Cgroups;
 pub use self::process::ProcessLauncher;
 pub use self::task::TaskLauncher;
-use crate::cgroup::Cgroup;
 
 /// `launch` and `adopt` may block, and are called within the Tokio runtime.
 pub trait Launcher: Send + Sync {

@@ -110,10 +110,8 @@ fn launch_process(mut command: Command, spec: &WorkerSpec) -> Result<(Child, Pid
     let libraries = launch.conf.overlaid(&spec.topology_conf).string("java.library.path")?;
     // An empty entry would stand for the working directory.
     if let Some(path) = libraries.filter(|path| !path.trim().is_empty()) {
-        let home = launch.home.as_deref().unwrap_or(Path::new("."));
-        let path = path.replace("%JSTORM_HOME%", &home.to_string_lossy());
         let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-        let paths = [Some(OsString::from(path)), inherited].into_iter().flatten();
+        let paths = [Some(OsString::from(launch.expand(&path))), inherited].into_iter().flatten();
         command.env("LD_LIBRARY_PATH", paths.collect::<Vec<_>>().join(":".as_ref()));
     }
     spec.cgroup.iter().try_for_each(|cgroup| cgroup.join_at_start(&mut command))?;

@@ -19,9 +19,9 @@ use crate::threads::{self, Workers};
 
 pub const FILES: &str = "/api/v1/logs/files";
 pub const PAGE: &str = "/api/v1/logs/page";
-pub const SEARCH: &str = "/api/v1/logs/search";
-pub const LOCATE: &str = "/api/v1/logs/locate";
-pub const THREADS: &str = "/api/v1/threads";
+const SEARCH: &str = "/api/v1/logs/search";
+const LOCATE: &str = "/api/v1/logs/locate";
+const THREADS: &str = "/api/v1/threads";
 pub const PATHS: [&str; 5] = [FILES, PAGE, SEARCH, LOCATE, THREADS];
 
 const MATCHES_DEFAULT: usize = 100;

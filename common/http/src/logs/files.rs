@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use axum::http::StatusCode;
+use jstorm_common::conf::secret_text;
 use serde::{Deserialize, Serialize};
 
 use super::page::Cursor;
 use super::search::Search;
-use super::{Entry, Folder, Result, secrets};
+use super::{Entry, Folder, Result};
 use crate::Failure;
 
 /// A heap dump holds every secret of its worker, and an archive cannot be masked.
@@ -30,7 +31,7 @@ pub struct File {
     pub kind: FileKind,
 }
 
-/// In the order of their use to a reader.
+/// Sorts the most useful first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileKind {
@@ -134,9 +135,9 @@ pub fn locate(folder: &dyn Folder, topology: &str, port: u16, error: &str) -> Re
     Ok(Place { file: best.path, offset: best.size, found: false })
 }
 
-/// As much of a line as is sure to read the same in a log: up to a secret or an escape.
+/// The start of a line, up to its first secret or control character: a log alters those.
 fn clue(line: &str) -> String {
-    let masked = secrets::masked(line);
+    let masked = secret_text::masked(line);
     let plain = masked.split("**").next().unwrap_or_default();
     let plain = plain.trim().split(char::is_control).next().unwrap_or_default();
     plain.trim().chars().take(LOCATE_CHARACTERS_MAX).collect()

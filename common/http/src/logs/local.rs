@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use encoding_rs::Encoding;
-use jstorm_common::conf::Conf;
+use jstorm_common::conf::{Conf, secret_text};
 use jstorm_common::local::LocalDir;
 use jstorm_common::local::files::names;
 
 use super::files::check_path;
-use super::{Entry, Folder, LogFile, Result, secrets};
+use super::{Entry, Folder, LogFile, Result};
 use crate::Failure;
 
 /// How long the rest of a line is waited for.
@@ -136,13 +136,13 @@ impl LogFile for Opened {
     }
 
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        // With margins, since a range may part a secret from what gives it away.
-        let from = range.start.saturating_sub(secrets::REACH_BYTES);
-        let length = range.end + secrets::REACH_BYTES - from;
+        // With margins, since the name that marks a secret may lie outside the range.
+        let from = range.start.saturating_sub(secret_text::REACH_BYTES);
+        let length = range.end + secret_text::REACH_BYTES - from;
         let mut bytes = Vec::with_capacity(length as usize);
         (&self.file).seek(SeekFrom::Start(from))?;
         (&self.file).take(length).read_to_end(&mut bytes)?;
-        secrets::mask(&mut bytes);
+        secret_text::mask(&mut bytes);
         bytes.truncate((range.end - from) as usize);
         bytes.drain(..bytes.len().min((range.start - from) as usize));
         Ok(bytes)

@@ -157,7 +157,7 @@ impl Logview {
         Ok(serde_json::to_string(&described)?.into())
     }
 
-    /// Here a failure is a 200.
+    /// As in stock, a failed search has status 200.
     fn search(&self, query: &Query) -> Body {
         let reply = self.matches_in_context(query);
         let reply = reply.unwrap_or_else(|failure| json!({"error": true, "msg": failure.message}));
@@ -212,7 +212,7 @@ impl Logview {
         };
         let text = match tool {
             "jstack" => process.dump().await.text,
-            _ => process.collector_figures().await,
+            _ => process.gc_figures().await,
         };
         let rule = "!!!!!!!!!!!!!!!!!!\r\n";
         Ok(format!("{rule}WorkerPort:{port}, pid:{}\r\n{rule}{text}", process.pid).into())

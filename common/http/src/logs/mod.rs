@@ -20,8 +20,6 @@ use anyhow::Context;
 use axum::Router;
 use encoding_rs::Encoding;
 use jstorm_common::conf::Conf;
-use jstorm_common::conf::secret_text as secrets;
-pub use jstorm_common::conf::secret_text::masked;
 use tokio::sync::Semaphore;
 
 pub use self::files::{File, FileKind, Files, Place};

@@ -100,7 +100,8 @@ fn starts_character(byte: u8) -> bool {
     byte & 0xc0 != 0x80
 }
 
-/// A follower passes the `generation` of its last page, and so misses nothing at a rotation.
+/// A caller that follows the log passes its last page's `generation`, and so misses nothing when
+/// the log rotates.
 pub fn read(
     folder: &dyn Folder,
     path: &str,

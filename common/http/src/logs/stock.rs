@@ -7,19 +7,20 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use chrono::{Local, NaiveDateTime};
 use encoding_rs::{Encoding, UTF_8};
+use jstorm_common::conf::secret_text;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::files::{check_inside, check_path};
 use super::logview::{FileAttribute, SIZE_LINE_BYTES, TIME_FORMAT};
-use super::{Entry, Folder, LogFile, Result, secrets};
+use super::{Entry, Folder, LogFile, Result};
 use crate::Failure;
 use crate::client::{self, Reply};
 use crate::threads::Dump;
 
 const PAGE_TIMEOUT: Duration = Duration::from_secs(10);
-/// These mostly wait, and one that waits for a frozen supervisor must hold up no local reader.
+/// Apart from the local folder's, so that a frozen supervisor holds up no reader of ours.
 static READERS: Semaphore = Semaphore::const_new(64);
 
 #[derive(Clone)]
@@ -40,7 +41,7 @@ impl StockFolder {
             text if text.is_empty() => {
                 Err(Failure::not_found(format!("no worker is on port {port}")))
             }
-            text => Ok(Dump { text: secrets::masked(&text) }),
+            text => Ok(Dump { text: secret_text::masked(&text) }),
         }
     }
 
@@ -133,15 +134,15 @@ impl LogFile for Remote {
 
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
         let (_, text) = self.folder.show(&self.path, &range)?;
-        // Stock decodes a page and encodes it again, which changes its length if that is lossy.
-        // The last line's end is where the next page starts, so the length is made up before it.
+        // Stock decodes a page and encodes it again, which can change its length. Our offsets
+        // need the length that was asked for, so the last whole line is padded.
         let mut bytes = text.replace(char::REPLACEMENT_CHARACTER, "?").into_bytes();
         let wanted = (range.end - range.start) as usize;
         let last_break = memchr::memrchr(b'\n', &bytes).unwrap_or(bytes.len());
         let lacking = wanted.saturating_sub(bytes.len());
         bytes.splice(last_break..last_break, std::iter::repeat_n(b'\r', lacking));
         bytes.truncate(wanted);
-        secrets::mask(&mut bytes);
+        secret_text::mask(&mut bytes);
         Ok(bytes)
     }
 }

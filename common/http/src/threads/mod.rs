@@ -1,6 +1,6 @@
 //! Thread dumps, with no tool from a JDK.
 
-mod collector;
+mod jstat;
 mod jvm;
 mod kernel;
 
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jstorm_common::conf::secret_text::masked;
 use jstorm_common::launch::stacks_socket;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
@@ -16,7 +17,6 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::Failure;
-use crate::logs::masked;
 
 const DUMP_TIMEOUT: Duration = Duration::from_secs(20);
 const DUMP_BYTES_MAX: u64 = 8 << 20;
@@ -79,8 +79,8 @@ impl Process {
     }
 
     /// As `jstat -gc` prints them.
-    pub(crate) async fn collector_figures(self) -> String {
-        let figures = collector::figures(self.pid).await;
+    pub(crate) async fn gc_figures(self) -> String {
+        let figures = jstat::figures(self.pid).await;
         figures.unwrap_or_else(|cause| format!("There are no figures: {cause:#}.\n"))
     }
 }

@@ -15,6 +15,7 @@ use super::session::{Access, Call, Fault, Interest, Lifetime, Node, Session, Tri
 use crate::cluster::{Error, Result};
 use crate::conf::{Conf, ConfError};
 
+const SERVERS_KEY: &str = "storm.zookeeper.servers";
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 const REMINDER_PERIOD: Duration = Duration::from_secs(30);
 /// A close that ZooKeeper does not confirm in this time is left to the session timeout.
@@ -35,14 +36,11 @@ pub struct Ensemble {
 
 impl Ensemble {
     pub fn from_conf(conf: &Conf) -> Result<Ensemble> {
-        const SERVERS: &str = "storm.zookeeper.servers";
         let port: u16 = conf.int_or("storm.zookeeper.port", 2181)?;
-        let hosts = conf.strings(SERVERS)?;
-        let hosts = hosts.iter().flat_map(|hosts| hosts.split(',')).map(str::trim);
         let servers: Vec<_> =
-            hosts.filter(|host| !host.is_empty()).map(|host| endpoint(host, port)).collect();
+            conf.comma_list(SERVERS_KEY)?.iter().map(|host| endpoint(host, port)).collect();
         if servers.is_empty() {
-            return Err(ConfError::Missing { key: SERVERS.to_owned() }.into());
+            return Err(ConfError::Missing { key: SERVERS_KEY.to_owned() }.into());
         }
         Ok(Ensemble {
             servers: servers.join(","),
@@ -82,7 +80,7 @@ impl Ensemble {
     fn unreachable(&self, cause: &zk::Error) -> Error {
         match cause {
             zk::Error::BadArguments(_) => Error::Conf(ConfError::WrongType {
-                key: "storm.zookeeper.servers".to_owned(),
+                key: SERVERS_KEY.to_owned(),
                 expected: "a list of hosts",
                 found: self.servers.clone(),
             }),
@@ -176,7 +174,7 @@ impl Ensemble {
         }
     }
 
-    /// For a server that is up. Being slow is no refusal, until the session has timed out anyway.
+    /// For a server that is up. Tries until it refuses the session, or that has surely timed out.
     async fn resume_until_refused(&self, old: &SessionInfo) -> Option<Client> {
         let deadline = Instant::now() + self.session_timeout;
         loop {
@@ -226,7 +224,7 @@ fn acls(access: Access) -> Acls<'static> {
 
 struct Connection {
     client: Client,
-    /// The most that it can give to the nodes it creates.
+    /// `Protected` if the session has a login.
     access: Access,
 }
 
@@ -261,7 +259,7 @@ impl Session for Connection {
             Lifetime::Ephemeral => zk::CreateMode::Ephemeral,
         };
         Box::pin(async move {
-            // What is still open has writers without a login, who must reach new nodes too.
+            // Below an open parent the node is open too, since its writers may have no login.
             let parent = parent_of(path);
             let is_open = self.access == Access::Open
                 || parent != "/" && self.access_of(parent).await? == Access::Open;

@@ -13,7 +13,7 @@ use jstorm_common::conf::Conf;
 use jstorm_common::local::files;
 use log::{info, warn};
 
-use crate::daemon::{Context, blocking};
+use crate::context::{Context, blocking};
 
 const AGE_KEY: &str = "logviewer.cleanup.age.mins";
 const AGE_DEFAULT_MINS: u32 = 7 * 24 * 60;

@@ -122,7 +122,7 @@ impl Cgroups {
         files::create_dir(&group)?;
         settings.iter().try_for_each(|(name, value)| set(&group, name, value))?;
         if self.version == Version::Two {
-            // Otherwise a worker at its limit would crawl on in swap, or lose one child and no more.
+            // Otherwise a worker at its limit would crawl on in swap, or lose only one child.
             for (name, value) in
                 [("memory.swap.max", or_max(memory.map(|_| 0))), ("memory.oom.group", "1".into())]
             {

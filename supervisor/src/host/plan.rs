@@ -5,21 +5,23 @@ use std::time::{Duration, Instant};
 
 use jstorm_common::cluster::AssignmentKind;
 
+use super::backoff::Backoff;
 use crate::assignments::{Share, Ticket, Wanted};
-use crate::backoff::Backoff;
 
 /// A worker that lasted this long was healthy, so its successor starts at once.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 const LAUNCH_DELAY_MAX: Duration = Duration::from_secs(30);
 const KILLED_DELAY_MAX: Duration = Duration::from_millis(500);
 const DOWNLOAD_DELAY_MAX: Duration = Duration::from_secs(5);
-/// Not never, since it may have been one nimbus's copy that was bad.
+/// A bad jar is still tried again, since only one nimbus's copy may be damaged.
 const BAD_JAR_DELAY_MAX: Duration = Duration::from_secs(3600);
 
 /// Which state of a topology some files were downloaded for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Edition {
+    /// The assignment's.
     pub timestamp_ms: i64,
+    /// The newest upgrade request, or 0.
     pub ticket: Ticket,
 }
 
@@ -34,6 +36,7 @@ impl Edition {
     }
 }
 
+/// A topology's files on this host.
 #[derive(Debug, Default)]
 pub struct Code {
     pub installed: Option<Edition>,
@@ -93,22 +96,15 @@ impl Actual {
         let absent = Code::default();
         for (id, share) in wanted.topologies.iter().filter(|_| healthy) {
             let code = self.code.get(id).unwrap_or(&absent);
-            let fresh = code.installed.is_some_and(|got| got.serves(Edition::wanted_by(share)));
-            let suspect = code.inherited && code.launches.values().any(Backoff::is_repeating);
-            let replaced = code.bad_jar.is_some_and(|bad| bad != Edition::wanted_by(share));
-            let due = replaced || code.downloads.allows(now);
-            let download = (!fresh || suspect) && !code.downloading && due;
-            // A plain reassignment changes no code, so an absent nimbus must not keep workers down.
-            let good_enough = code.installed.is_some()
-                && code.downloads.failures > 0
-                && share.kind == AssignmentKind::Assign;
-            for port in share.slots.keys().filter(|_| fresh || good_enough) {
+            for port in share.slots.keys().filter(|_| code.can_launch(share)) {
                 let due = code.launches.get(port).is_none_or(|backoff| backoff.allows(now));
                 if due && busy.insert(*port) {
                     actions.push(Action::Launch { topology_id: id.clone(), port: *port });
                 }
             }
-            actions.extend(download.then(|| Action::Download { topology_id: id.clone() }));
+            if code.needs_download(share, now) {
+                actions.push(Action::Download { topology_id: id.clone() });
+            }
         }
 
         for (id, code) in &self.code {
@@ -175,6 +171,26 @@ impl Actual {
 }
 
 impl Code {
+    fn is_fresh(&self, share: &Share) -> bool {
+        self.installed.is_some_and(|installed| installed.serves(Edition::wanted_by(share)))
+    }
+
+    /// A plain reassignment changes no code, so old files serve it when a download has failed.
+    /// Otherwise an absent nimbus would keep the workers down.
+    fn can_launch(&self, share: &Share) -> bool {
+        let old_files_serve = self.installed.is_some()
+            && self.downloads.failures > 0
+            && share.kind == AssignmentKind::Assign;
+        self.is_fresh(share) || old_files_serve
+    }
+
+    fn needs_download(&self, share: &Share, now: Instant) -> bool {
+        let suspect = self.inherited && self.launches.values().any(Backoff::is_repeating);
+        let bad_jar_replaced = self.bad_jar.is_some_and(|bad| bad != Edition::wanted_by(share));
+        let due = bad_jar_replaced || self.downloads.allows(now);
+        (!self.is_fresh(share) || suspect) && !self.downloading && due
+    }
+
     pub fn jar_was_bad(&mut self, edition: Edition, now: Instant) {
         if self.bad_jar.replace(edition) != Some(edition) {
             self.downloads = Backoff::default();

@@ -11,8 +11,8 @@ use jstorm_common::local::files::{self, At};
 use jstorm_common::nimbus_client::{connect_to, receive_blob};
 use tokio_util::sync::CancellationToken;
 
-use crate::daemon::{Context, blocking};
-use crate::install;
+use super::install;
+use crate::context::{Context, blocking};
 
 /// A holder that takes this long to answer is frozen, and the next is tried.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -95,7 +95,8 @@ impl Download<'_> {
         let sequence = holders.first().map_or(0, |holder| holder.sequence);
         holders.retain(|holder| holder.sequence == sequence);
         if !holders.is_empty() && versions.is_some_and(|it| it.confirmed > sequence) {
-            // Only a leader sees to it that we fetch again, and that restarts no worker.
+            // Their copies are outdated. The leader's may do, since it has us fetch again once it
+            // has the newest. But that restarts no worker, so an upgrade must wait.
             holders.clear();
             ensure!(
                 cluster.upgrade_workers(self.id, UpgradeStage::Upgrading).await?.is_empty(),
@@ -119,7 +120,7 @@ impl Download<'_> {
         if self.sources.get(key) != Some(&(holder.clone(), version)) {
             let file = tokio::fs::File::from_std(files::create_private(path)?);
             receive_blob(&mut nimbus, key, path).await?;
-            // The timestamp vouches for the blobs after a power failure too.
+            // After a power failure, the timestamp file must not mark half a blob as installed.
             file.sync_all().await.at(path)?;
         }
         Ok(version)

@@ -1,6 +1,6 @@
 //! Types an unquoted YAML value by the 1.1 rules of stock's SnakeYAML.
 
-use super::Value;
+use crate::conf::Value;
 
 pub(super) fn resolve(text: &str) -> Value {
     match text {

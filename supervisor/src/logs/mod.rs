@@ -1,5 +1,7 @@
 //! A worker's log and its captured output.
 
+mod expiry;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -7,7 +9,8 @@ use std::path::{Path, PathBuf};
 use jstorm_common::launch::worker_file;
 use log::warn;
 
-use crate::daemon::blocking;
+pub use self::expiry::LogExpiry;
+use crate::context::blocking;
 
 const TAIL_BYTES: u64 = 3 << 10;
 /// Beyond this the output moves to `.1`, so a chatty worker takes about twice as much disk.
