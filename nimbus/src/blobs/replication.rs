@@ -85,11 +85,9 @@ impl BlobStore {
             .into_iter()
             .partition(|holder| holder.address == self.address);
         let registered = own.first().map(|holder| holder.sequence);
-        // A user's blob may have been deleted and made again meanwhile, and then numbers repeat.
-        let known = self
-            .disk
-            .sequence(key)
-            .filter(|_| registered.is_some() || !keys::owners(key).is_empty());
+        // A user's blob or a backup may have been deleted and made again, and then numbers repeat.
+        let is_made_once = !keys::owners(key).is_empty() && !keys::is_backup(key);
+        let known = self.disk.sequence(key).filter(|_| registered.is_some() || is_made_once);
         let mut newest = others.first().map(|holder| holder.sequence);
         if newest.is_some() && self.disk.holds(key) && known.is_none() {
             // Stock's copy or a user's blob, which may be what a lagging follower is yet to get.

@@ -8,7 +8,8 @@ use jstorm_common::cluster::{Status, blob_key};
 use jstorm_common::conf::Conf;
 use jstorm_thrift::types::StormTopology;
 
-use super::{Leader, Running};
+use super::Leader;
+use super::running::{Pending, Running};
 use crate::blobs::{Source, Upload, keys};
 use crate::errors::invalid;
 
@@ -81,13 +82,18 @@ impl Leader {
         let listed = self.cluster.blob_keys().await?;
         restored.retain(|key| listed.contains(&keys::backup(key)));
         for key in &restored {
-            blobs.copy(&self.cluster, &keys::backup(key), key).await?;
+            let backup = keys::backup(key);
+            ensure!(
+                !blobs.stays_behind(&backup).await?,
+                "no running nimbus holds the last change to {backup}; start the nimbus that has it"
+            );
+            blobs.copy(&self.cluster, &backup, key).await?;
         }
         self.publish(&restored, FOLLOWER_WAIT).await
     }
 
-    /// Once no upgrade is under way, there is no way back to keep. The caller holds the name lock
-    /// and has just read the status.
+    /// Once no upgrade or update is under way, there is no way back to keep. The caller holds the
+    /// name lock and has just read the topology's nodes.
     pub(super) async fn drop_backups(
         &self,
         topology: &Running,
@@ -96,7 +102,8 @@ impl Leader {
         let (id, state, blobs) = (&topology.id, topology.state(), &self.data.blobs);
         let backups: Vec<_> =
             keys.filter(|key| keys::is_backup(key) && keys::owners(key) == [id]).collect();
-        let is_settled = matches!(state.base.status, Status::Active | Status::Inactive);
+        let is_settled = matches!(state.base.status, Status::Active | Status::Inactive)
+            && state.pending != Some(Pending::UndoUpdate);
         if backups.is_empty() || !is_settled || state.damaged {
             return Ok(());
         }

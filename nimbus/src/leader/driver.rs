@@ -131,6 +131,14 @@ impl Leader {
             (_, Some(Pending::Rebalance { .. })) => {
                 self.set_pending(topology, None).await.map(|()| Some(Duration::ZERO))
             }
+            (_, Some(Pending::UndoUpdate)) => {
+                let undone = self.undo_update(topology).await;
+                if undone.is_err() {
+                    // The backups may be out of reach for long.
+                    self.move_dead_workers(topology).await?;
+                }
+                undone.map(|()| Some(Duration::ZERO))
+            }
             (_, Some(Pending::Update)) => {
                 self.resume_update(topology).await.map(|()| Some(Duration::ZERO))
             }

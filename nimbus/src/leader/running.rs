@@ -50,7 +50,9 @@ pub struct State {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Pending {
-    /// Blobs are being replaced, and the workers are yet to be told.
+    /// An update is replacing several blobs. Unless it gets to the last, their backups go back.
+    UndoUpdate,
+    /// The blobs may have changed, and the workers are yet to be told.
     Update,
     Kill {
         timer: Timer,

@@ -80,6 +80,11 @@ pub async fn at_every_write(seed: u64) {
             converge(&[&subject, &bystander]).await;
         }
         *TRAP.lock() = None;
+        if request == Request::Update {
+            for code in workers::alive().iter().map(|(worker, _)| worker.read_code().unwrap()) {
+                assert_eq!(code.jar, code.conf, "a jar runs with the conf of another request");
+            }
+        }
         let Ok(host) = victim.try_recv() else {
             assert!(answer.is_ok() && writes_to_pass > 3, "{request:?} did nothing: {answer:?}");
             break;

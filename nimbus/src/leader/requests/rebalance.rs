@@ -34,7 +34,7 @@ impl Leader {
         let reassign = options.reassign.unwrap_or(false);
         let changes = conf::rebalance_keys(&conf::parse(options.conf.as_deref())?);
         let rehearsal = async {
-            self.refuse_stale(&topology).await?;
+            self.settle_code(&topology).await?;
             self.rehearse(&topology.id, &self.rescale(&topology, &changes, reassign).await?.plan)
                 .await
         };

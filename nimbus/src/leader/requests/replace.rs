@@ -28,7 +28,7 @@ impl Leader {
     pub async fn restart(self: &Arc<Self>, name: &str, changes: Conf) -> Result<()> {
         let old = self.hold(name).await?;
         let (blobs, profile) = (&self.data.blobs, old.profile()?);
-        self.refuse_stale(&old).await?;
+        self.settle_code(&old).await?;
         let stored = blobs.read_conf(&old.id).await?;
         let mut conf = conf::overlay(&stored, &changes);
         if conf.get(RUNTIME_KEY).is_none() {

@@ -1,6 +1,9 @@
 //! `update_topology`: a new jar or conf for workers that keep running.
+//!
+//! Blobs are replaced one at a time, and a new jar must never run with the old conf. So an update
+//! that is interrupted before the last blob is undone, and one that is interrupted later is finished.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jstorm_common::cluster::AssignmentKind;
 use jstorm_common::conf::Conf;
 use jstorm_http::timeline::Kind;
@@ -22,18 +25,54 @@ impl Leader {
             !state.assignment.workers.is_empty(),
             "{name} has no workers yet; update it once it has"
         );
-        self.refuse_stale(&topology).await?;
+        self.settle_code(&topology).await?;
         let stored = self.data.blobs.read_conf(id).await?;
         let conf = conf::for_running_workers(&stored, conf::overlay(&stored, &changes))?;
         self.check_conf(&topology, &conf).await?;
         self.check_libs(id, &conf, &upload)?;
-        self.set_pending(&topology, Some(Pending::Update)).await?;
-        self.store_upload(id, &upload).await?;
-        self.store_code(id, &conf, None, FOLLOWER_WAIT).await?;
-        self.finish_update(&topology).await
+        let updating = async {
+            if upload.jar.is_some() || !upload.libs.is_empty() {
+                self.back_up_blobs(id, &stored).await?;
+                self.set_pending(&topology, Some(Pending::UndoUpdate)).await?;
+                self.store_upload(id, &upload).await?;
+                self.store_code(id, &conf, None, FOLLOWER_WAIT).await?;
+                self.set_pending(&topology, Some(Pending::Update)).await?;
+            } else {
+                self.set_pending(&topology, Some(Pending::Update)).await?;
+                self.store_code(id, &conf, None, FOLLOWER_WAIT).await?;
+            }
+            self.finish_update(&topology).await
+        };
+        updating.await.with_context(|| {
+            format!("the update of {name} failed, and takes effect whole or not at all; repeat it")
+        })
     }
 
-    /// After an interruption, all workers get whatever was stored by then.
+    /// Comes before any change that builds on the stored blobs, and ends an interrupted update.
+    pub(super) async fn settle_code(&self, topology: &Running) -> Result<()> {
+        if topology.state().pending == Some(Pending::UndoUpdate) {
+            self.undo_update(topology).await?;
+        }
+        self.refuse_stale(topology).await?;
+        let state = topology.state();
+        if state.pending == Some(Pending::Update) && !state.damaged {
+            self.resume_update(topology).await?;
+        }
+        Ok(())
+    }
+
+    /// A host may have fetched some of the new blobs, so the workers still have to be told.
+    pub(in crate::leader) async fn undo_update(&self, topology: &Running) -> Result<()> {
+        let id = &topology.id;
+        self.restore_blobs(id).await.context("cannot yet undo an interrupted update")?;
+        self.data.timeline.record(
+            Kind::Warning,
+            id,
+            format!("undid an interrupted update of {id}"),
+        );
+        self.set_pending(topology, Some(Pending::Update)).await
+    }
+
     pub(in crate::leader) async fn resume_update(&self, topology: &Running) -> Result<()> {
         let conf = self.data.blobs.read_conf(&topology.id).await?;
         self.publish(&keys::of_topology(&topology.id, &conf)?, FOLLOWER_WAIT).await?;

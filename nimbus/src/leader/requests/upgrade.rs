@@ -109,7 +109,7 @@ impl Leader {
     ) -> Result<String> {
         let (id, state, blobs) = (&topology.id, topology.state(), &self.data.blobs);
         topology.after(Event::Upgrade).map_err(|refusal| invalid(refusal.to_string()))?;
-        self.refuse_stale(topology).await?;
+        self.settle_code(topology).await?;
         let Submission { name, conf: submitted, mut code, .. } = submission;
         let (old_conf, old_code) = blobs.read_topology(id).await?;
         let master_is_alone = state
