@@ -1,3 +1,5 @@
+//! Two nimbuses: a change of leader, missing blobs, and clients that fight over names and slots.
+
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -1,3 +1,5 @@
+//! Each request to a topology, and what a refusal leaves behind.
+
 use jstorm_common::cluster::{AssignmentKind, Status, StormBase, blob_key};
 use jstorm_common::conf::Conf;
 use jstorm_common::{java_serial, nimbus_client};

@@ -1,3 +1,5 @@
+//! Where workers go: options, draining, runtimes, quotas and silent workers.
+
 use jstorm_common::cluster::{Follower, now_secs};
 use jstorm_testkit::{Cluster, wait_until};
 use jstorm_thrift::Exception;

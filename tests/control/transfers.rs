@@ -1,3 +1,5 @@
+//! Uploads and downloads: where they may write, and when they expire.
+
 use std::fs;
 
 use jstorm_common::cluster::blob_key;

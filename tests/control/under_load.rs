@@ -1,3 +1,5 @@
+//! Rebalances and gray upgrades of real workers, while tuples flow.
+
 use std::collections::BTreeMap;
 
 use jstorm_testkit::{Cluster, is_running, wait_for, wait_until};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::oneshot;
 use tokio::time::sleep;
 
 use crate::daemons::{self, NIMBUSES, SUPERVISORS};
@@ -41,6 +42,17 @@ pub enum Interruption {
 }
 
 impl Interruption {
+    /// Waits for one of the leader's writes, as a [`Trap`]. The receiver learns whose it was.
+    pub fn set_trap(self, writes_to_pass: usize, lands: bool) -> oneshot::Receiver<Host> {
+        let (sprung, victim) = oneshot::channel();
+        let spring = Box::new(move |leader: Arc<Process>| {
+            self.befall(&leader);
+            let _ = sprung.send(leader.host);
+        });
+        *TRAP.lock() = Some(Trap { writes_to_pass, lands, spring });
+        victim
+    }
+
     pub fn befall(self, leader: &Arc<Process>) {
         match self {
             Interruption::Crash => {
@@ -125,16 +137,11 @@ impl Fault {
                 kernel::set_clock(host, 0);
             }
             (Fault::AtWrite(interruption), _) => {
-                let (victim, crashed) = tokio::sync::oneshot::channel();
-                let spring = Box::new(move |leader: Arc<Process>| {
-                    interruption.befall(&leader);
-                    let _ = victim.send(leader.host);
-                });
                 let (writes_to_pass, lands) = dice(|it| (it.usize(..25), it.bool()));
-                *TRAP.lock() = Some(Trap { writes_to_pass, lands, spring });
+                let victim = interruption.set_trap(writes_to_pass, lands);
                 sleep(length).await;
                 *TRAP.lock() = None;
-                if let Ok(host) = crashed.await {
+                if let Ok(host) = victim.await {
                     daemons::start(host);
                 }
             }

@@ -10,10 +10,10 @@ use tokio::time::sleep;
 use super::{leader, start_cluster};
 use crate::convergence::{blob_files, converge, eventually};
 use crate::daemons::{self, NIMBUSES};
+use crate::faults::Interruption;
 use crate::operator::{self, Operator, Request, TRUTH};
 use crate::runner::simulate;
 use crate::workers;
-use crate::world::store;
 
 /// `ID` stands for the topology's id.
 const NODES: [&str; 10] = [
@@ -114,9 +114,7 @@ async fn holdings(id: &str) -> (Vec<String>, Vec<u8>) {
 /// It is started again once another leads.
 async fn crash_leader() {
     let host = leader().await;
-    let process = daemons::on(host).process;
-    process.kill();
-    store::expire_sessions_of(&process);
+    Interruption::Crash.befall(&daemons::on(host).process);
     eventually(|| async { TRUTH.leader().await?.context("no nimbus leads") }).await;
     daemons::start(host);
 }

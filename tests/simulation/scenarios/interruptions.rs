@@ -1,9 +1,6 @@
 //! Each request, interrupted at each of the leader's writes in turn.
 
-use std::sync::Arc;
-
 use jstorm_common::cluster::Status;
-use tokio::sync::oneshot;
 
 use super::{await_upgrades, start_cluster};
 use crate::convergence::converge;
@@ -12,8 +9,7 @@ use crate::faults::Interruption;
 use crate::operator::{Operator, Request};
 use crate::runner::simulate;
 use crate::workers;
-use crate::world::kernel::Process;
-use crate::world::store::{TRAP, Trap};
+use crate::world::store::TRAP;
 
 const REQUESTS: [Request; 9] = [
     Request::Submit { workers: 2 },
@@ -64,12 +60,7 @@ pub async fn at_every_write(seed: u64) {
 
     for writes_to_pass in 0.. {
         prepare(&mut subject, &bystander, request).await;
-        let (sprung, mut victim) = oneshot::channel();
-        let spring = Box::new(move |leader: Arc<Process>| {
-            interruption.befall(&leader);
-            let _ = sprung.send(leader.host);
-        });
-        *TRAP.lock() = Some(Trap { writes_to_pass, lands, spring });
+        let mut victim = interruption.set_trap(writes_to_pass, lands);
         let answer = subject.ask(request).await;
         if let (Interruption::Outage(_), Err(_)) = (interruption, &answer) {
             follow_up_in_haste(&mut subject, request).await;

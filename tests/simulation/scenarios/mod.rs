@@ -1,4 +1,4 @@
-//! The tests.
+//! The scenarios, each of which is a test, and the steps that they share.
 
 mod damage;
 mod interruptions;
