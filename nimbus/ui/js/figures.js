@@ -82,6 +82,12 @@ const process = (title, key, show) => ({
 });
 export const cores = (value) => (value == null ? UNKNOWN : value.toFixed(2));
 
+/** The sum of one figure of the workers' processes, or null if none reports it. */
+export function processTotal(workers, key) {
+  const known = workers.map((worker) => worker.process?.[key]).filter((value) => value != null);
+  return known.length ? known.reduce((total, value) => total + value) : null;
+}
+
 export const WORKER_COLUMNS = [
   {
     title: "Worker",

@@ -12,7 +12,7 @@ import { table } from "../table.js";
 import { threads } from "../threads.js";
 import { timeline } from "../timeline.js";
 import { supervisorStatus } from "./supervisor.js";
-import { about, tabbed } from "./tabbed.js";
+import { alone, tabbed } from "./tabbed.js";
 
 const OWN_TABS = ["timeline", "logs", "threads", "conf"];
 
@@ -185,9 +185,9 @@ export const cluster = ([tab], context) =>
           ]),
     sections: {
       "": ["Overview", () => overview(context)],
-      timeline: ["Timeline", () => about(() => ({}), timeline({}, context))],
-      logs: ["Nimbus log", () => about(() => ({}), logViewer(context))],
-      threads: ["Threads", () => about(() => ({}), threads(context))],
+      timeline: ["Timeline", () => alone(timeline({}, context))],
+      logs: ["Nimbus log", () => alone(logViewer(context))],
+      threads: ["Threads", () => alone(threads(context))],
       conf: ["Conf", () => conf("conf", context)],
     },
   });

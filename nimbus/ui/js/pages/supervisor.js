@@ -2,7 +2,7 @@
 
 import { get, path } from "../api.js";
 import { conf } from "../conf.js";
-import { WORKER_COLUMNS, cores } from "../figures.js";
+import { WORKER_COLUMNS, cores, processTotal } from "../figures.js";
 import { bytes, count, duration, some } from "../format.js";
 import { to } from "../links.js";
 import { logViewer } from "../logs/viewer.js";
@@ -10,7 +10,7 @@ import { callout, callouts, card, heading, link, status, tiles } from "../parts.
 import { table } from "../table.js";
 import { threads } from "../threads.js";
 import { timeline } from "../timeline.js";
-import { about, tabbed } from "./tabbed.js";
+import { about, alone, tabbed } from "./tabbed.js";
 
 const COLUMNS = WORKER_COLUMNS.toSpliced(1, 0, {
   title: "Topology",
@@ -29,10 +29,7 @@ function overview(id, context) {
     load: () => events.load(),
     view(latest, { workers, ports, error, blacklisted, host }) {
       const free = ports.filter((port) => workers.every((worker) => worker.port !== port));
-      const sum = (key) =>
-        workers.some((it) => it.process?.[key] != null)
-          ? workers.reduce((total, it) => total + (it.process?.[key] ?? 0), 0)
-          : null;
+      const sum = (key) => processTotal(workers, key);
       return [
         callouts(
           error && callout("bad", "Unhealthy", error),
@@ -76,7 +73,7 @@ export function supervisor([id = "", tab], context) {
       ]),
     sections: {
       "": ["Overview", () => overview(id, context)],
-      timeline: ["Timeline", () => about(() => ({}), timeline({ supervisor: id }, context))],
+      timeline: ["Timeline", () => alone(timeline({ supervisor: id }, context))],
       logs: ["Log", () => about(() => ({ supervisor: id, topology, port }), logViewer(context))],
       threads: ["Threads", () => about(() => ({ supervisor: id }), threads(context))],
       conf: ["Conf", () => conf(path`supervisors/${id}/conf`, context)],

@@ -31,3 +31,6 @@ export function tabbed({ chosen, href, sections, load, heading, counts, ...page 
 
 /** The same section, loaded with what `pick` takes from the page's own data. */
 export const about = (pick, section) => ({ ...section, load: (head) => section.load(pick(head)) });
+
+/** The same section, loaded with nothing of the page's. */
+export const alone = (section) => about(() => ({}), section);

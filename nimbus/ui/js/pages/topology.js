@@ -5,7 +5,14 @@ import { get, path } from "../api.js";
 import { conf } from "../conf.js";
 import { h } from "../dom.js";
 import { errorCallout, errorsCard, loadErrors } from "../errors.js";
-import { FLOW_COLUMNS, WORKER_COLUMNS, cores, flowTiles, latencyTile } from "../figures.js";
+import {
+  FLOW_COLUMNS,
+  WORKER_COLUMNS,
+  cores,
+  flowTiles,
+  latencyTile,
+  processTotal,
+} from "../figures.js";
 import { bytes, count, duration, plural, some } from "../format.js";
 import { graph } from "../graph/view.js";
 import { history } from "../history.js";
@@ -23,7 +30,7 @@ import {
 } from "../parts.js";
 import { table } from "../table.js";
 import { deathCallout, timeline } from "../timeline.js";
-import { about, tabbed } from "./tabbed.js";
+import { alone, tabbed } from "./tabbed.js";
 
 const COMPONENTS_WITHOUT_FILTER = 10;
 
@@ -128,11 +135,7 @@ function overview(name, context) {
   let filter = "";
 
   function totals({ figures, workers }) {
-    const measured = workers.map((worker) => worker.process).filter(Boolean);
-    const sum = (key) =>
-      measured.some((it) => it[key] != null)
-        ? measured.reduce((total, it) => total + it[key], 0)
-        : null;
+    const sum = (key) => processTotal(workers, key);
     return tiles(
       ...flowTiles(figures ?? {}),
       latencyTile("Complete latency", figures?.complete_ms),
@@ -208,7 +211,7 @@ export function topology([name = "", tab], context) {
           view: (_, { errors }) => errorsCard(name, errors, { openFirst: true }),
         }),
       ],
-      timeline: ["Timeline", () => about(() => ({}), timeline({ topology: name }, context))],
+      timeline: ["Timeline", () => alone(timeline({ topology: name }, context))],
       conf: ["Conf", () => conf(path`topologies/${name}/conf`, context)],
     },
   });
