@@ -76,8 +76,7 @@ fn an_install_over_jstorm_runs_from_its_scripts_and_can_be_undone() {
 fn a_newcomer_fetches_the_jars_with_one_command() {
     jstorm_testkit::release::jars();
     let sandbox = Sandbox::new();
-    let homeless =
-        run(sandbox.command(sandbox.binary()).arg("classpath").env_remove("JSTORM_HOME"));
+    let homeless = run(sandbox.command(sandbox.binary()).arg("classpath"));
     assert!(homeless.failed().contains("jstorm fetch_jars"));
     let home = sandbox.path().join("new/home");
     let jstorm = |verb| run(sandbox.command(sandbox.binary()).arg(verb).env("JSTORM_HOME", &home));

@@ -19,7 +19,7 @@ if $undo; then
     for program in "${programs[@]}"; do
         if exists "$1/bin/$program.stock"; then mv -f "$1/bin/$program"{.stock,}; fi
     done
-    echo "JStorm's scripts are back in $1/bin. Daemons that run now are still ours."
+    echo "JStorm's scripts are back in $1/bin. Stop any jstorm-rs daemon that still runs with kill."
     exit
 fi
 

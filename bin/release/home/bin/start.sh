@@ -19,6 +19,12 @@ setting() { ./jstorm localconfvalue "$1" | cut -d ' ' -f 2-; }
 logs=$(setting jstorm.log.dir) || exit
 if [ "$logs" = null ]; then logs=$JSTORM_HOME/logs; fi
 
+for daemon in "$@"; do
+    if [[ ! $daemon =~ ^(nimbus|supervisor|drpc)$ ]]; then
+        echo "usage: $0 [nimbus] [supervisor] [drpc]" >&2 && exit 2
+    fi
+done
+
 daemons=("$@")
 if [ $# -eq 0 ]; then
     daemons=(supervisor)
@@ -32,9 +38,6 @@ fi
 
 status=0
 for daemon in "${daemons[@]}"; do
-    if [[ ! $daemon =~ ^(nimbus|supervisor|drpc)$ ]]; then
-        echo "usage: $0 [nimbus] [supervisor] [drpc]" >&2 && exit 2
-    fi
     if [ -n "$(./stop.sh --list "$daemon")" ]; then
         echo "$daemon runs already" && continue
     fi
