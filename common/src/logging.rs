@@ -14,6 +14,8 @@ const FILE_BYTES_MAX: usize = 100 << 20;
 const OLD_FILES_KEPT: usize = 5;
 /// The ZooKeeper crate logs every failed attempt; we report outages once, in our own words.
 const QUIET_CRATES: &str = "zookeeper_client=off,tracing::span=off";
+/// In a local run, workers lose each other only as they stop.
+const LOCAL_RUN: &str = "warn,jstorm_worker::transport=error";
 
 /// Logs to standard error. Only the first call to this module in a process has an effect.
 pub fn to_stderr() {
@@ -22,13 +24,12 @@ pub fn to_stderr() {
 
 /// Logs warnings and what multilang children say, to standard error.
 pub fn children_to_stderr() {
-    let _ = builder("warn,shell=info").try_init();
+    let _ = builder(&format!("{LOCAL_RUN},shell=info")).try_init();
 }
 
 /// Logs only warnings, to standard error: for verbs, whose output is their result.
 pub fn warnings_to_stderr() {
-    // In a local run, workers lose each other only as they stop.
-    let mut builder = builder("warn,jstorm_worker::transport=error");
+    let mut builder = builder(LOCAL_RUN);
     builder.format(|out, record| writeln!(out, "jstorm: {}", harmless(&record.args().to_string())));
     let _ = builder.try_init();
 }

@@ -29,7 +29,8 @@ fn nimbus(host: &str, local: &LocalDir, survey: &Survey, conf: &Conf) -> Result<
     let blobs = conf.path("blobstore.dir")?.unwrap_or_else(|| local.root().into()).join("blobs");
     let (address, shown) = (&running.address, blobs.display());
     Ok(Some(if blobs.is_dir() || !survey.has_blobs {
-        (Level::Ok, format!("nimbus {address} runs here; once it stops, ours takes over {shown}"))
+        let next = if running.is_stock() { "ours" } else { "the next one" };
+        (Level::Ok, format!("nimbus {address} runs here; once it stops, {next} takes over {shown}"))
     } else {
         let advice = "set JSTORM_HOME or storm.local.dir as that nimbus has it";
         (Level::Fail, format!("nimbus {address} runs here, but there is no {shown}; {advice}"))
@@ -40,10 +41,12 @@ fn supervisor(host: &str, local: &LocalDir, survey: &Survey) -> Result<Option<Fi
     let (id, folder) = (local.supervisor_id()?, local.root().display());
     let own = survey.supervisors.iter().find(|it| Some(&it.id) == id.as_ref());
     Ok(match (own, survey.supervisors.iter().find(|it| it.host == host)) {
-        (Some(own), _) if own.host == host => Some((
-            Level::Ok,
-            format!("supervisor {} runs here; once it stops, ours adopts its workers", own.id),
-        )),
+        (Some(own), _) if own.host == host => {
+            let (id, next) = (&own.id, if own.runs_native() { "the next one" } else { "ours" });
+            let text =
+                format!("supervisor {id} runs here; once it stops, {next} adopts its workers");
+            Some((Level::Ok, text))
+        }
         (Some(own), _) => Some((
             Level::Fail,
             format!(

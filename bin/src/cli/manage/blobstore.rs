@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use jstorm_common::cluster::{ClusterState, blob_key};
 use jstorm_common::conf::Conf;
@@ -52,8 +52,8 @@ async fn clean_up(cluster: &ClusterState, id: &str) -> Result<()> {
 
 async fn migrate(conf: &Conf) -> Result<()> {
     let old = LocalDir::from_conf(conf)?.nimbus().join("stormdist");
-    let folders = fs::read_dir(&old).with_context(|| {
-        format!("nothing to migrate in {}; check storm.local.dir", old.display())
+    let folders = fs::read_dir(&old).map_err(|error| {
+        anyhow!("cannot list {}: {error}; check storm.local.dir", old.display())
     })?;
     let mut nimbus = session::leader(conf).await?;
     for folder in folders {

@@ -97,6 +97,7 @@ pub struct Rebalance {
     /// Place every task afresh
     #[arg(short = 'r', short_alias = 'R')]
     reassign: bool,
+    /// The topology
     name: String,
     /// The wait in seconds [default: the message timeout], and a settings file, in any order
     #[arg(value_name = "SECONDS|FILE", num_args = 0..=2, allow_negative_numbers = true)]
