@@ -87,13 +87,14 @@ fn the_class_path_logs_and_jvm_options_follow_the_conf() {
     let (cluster, jar) = start();
     let servlet = path("javax.servlet:servlet-api:2.4");
     let csv = path("org.apache.commons:commons-csv:1.0");
+    let quick = "-XX:TieredStopAtLevel=1";
     let old_flags = "-XX:+UseConcMarkSweepGC -XX:MaxPermSize=64m -XX:+PrintGCDateStamps -server";
     let options = [
         "topology.workers=2",
         PLAIN,
         &servlet,
         &format!("topology.classpath={csv}"),
-        &format!("topology.worker.childopts={old_flags} -Dmodel.option=topology"),
+        &format!("topology.worker.childopts={quick} {old_flags} -Dmodel.option=topology"),
         "model.slot.jvm=-Dmodel.slot=slot",
         "worker.memory.size=201326592",
     ];

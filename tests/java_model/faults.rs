@@ -1,10 +1,12 @@
 //! Faults that stock hides, and that `jstorm list NAME` must name.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use jstorm_testkit::{Cluster, run, wait_until};
+use jstorm_testkit::{Cluster, QUICK_JVM, run, wait_until};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::api::{self, Scenarios};
 use crate::run::{Run, our_cluster};
@@ -53,13 +55,12 @@ fn a_topology_that_cannot_run_says_why() {
         .failed();
     assert!(["broken-bolt", "misspelt"].iter().all(|word| refusal.contains(word)), "{refusal}");
 
-    let newer = altered_jar(&cluster, &jar.jar, "newer", |class| {
-        let mut bytes = fs::read(class).unwrap();
-        bytes[6..8].copy_from_slice(&200_u16.to_be_bytes());
-        fs::write(class, bytes).unwrap();
+    let newer = altered_jar(&cluster, &jar.jar, "newer", |mut class| {
+        // The major version of the class file.
+        class[6..8].copy_from_slice(&200_u16.to_be_bytes());
+        Some(class)
     });
-    let lacking =
-        altered_jar(&cluster, &jar.jar, "lacking", |class| fs::remove_file(class).unwrap());
+    let lacking = altered_jar(&cluster, &jar.jar, "lacking", |_| None);
     let cases: [(&str, &Path, &str, &[&str]); 6] = [
         ("newer", &newer, "", &["UnsupportedClassVersionError", "model/Broken$Bolt"]),
         ("lacking", &lacking, "", &["ClassNotFoundException", "model.Broken$Bolt"]),
@@ -74,18 +75,35 @@ fn a_topology_that_cannot_run_says_why() {
         let mut client = cluster.java_command(Some(&jar.jar));
         client.arg(format!("-Dstorm.jar={}", uploaded.display()));
         client.args(["model.Main", name, &journal, &format!("model.fault={name}"), "Broken"]);
-        run(client.arg(format!("topology.worker.childopts=-XX:TieredStopAtLevel=1 {flags}"))).ok();
+        run(client.arg(format!("topology.worker.childopts={QUICK_JVM} {flags}"))).ok();
         wait_for_error(&cluster, name, words);
         cluster.kill(name);
         assert_eq!(fs::read_to_string(journal).unwrap(), "");
     }
 }
 
-fn altered_jar(cluster: &Cluster, jar: &Path, name: &str, alter: impl Fn(&Path)) -> PathBuf {
-    let classes = cluster.sandbox().dir(name);
-    let altered = classes.with_extension("jar");
-    run(Command::new("jar").arg("xf").arg(jar).current_dir(&classes)).ok();
-    alter(&classes.join(BOLT_CLASS));
-    run(Command::new("jar").arg("cf").arg(&altered).arg(".").current_dir(&classes)).ok();
-    altered
+/// A copy of `jar` in which the bolt's class is changed, or left out.
+fn altered_jar(
+    cluster: &Cluster,
+    jar: &Path,
+    name: &str,
+    alter: impl FnOnce(Vec<u8>) -> Option<Vec<u8>>,
+) -> PathBuf {
+    let path = cluster.sandbox().path().join(format!("{name}.jar"));
+    let mut original = ZipArchive::new(File::open(jar).unwrap()).unwrap();
+    let mut copy = ZipWriter::new(File::create(&path).unwrap());
+    let mut class = Vec::new();
+    original.by_name(BOLT_CLASS).unwrap().read_to_end(&mut class).unwrap();
+    for index in 0..original.len() {
+        let entry = original.by_index_raw(index).unwrap();
+        if entry.name_raw() != BOLT_CLASS.as_bytes() {
+            copy.raw_copy_file(entry).unwrap();
+        }
+    }
+    if let Some(class) = alter(class) {
+        copy.start_file(BOLT_CLASS, SimpleFileOptions::default()).unwrap();
+        copy.write_all(&class).unwrap();
+    }
+    copy.finish().unwrap();
+    path
 }

@@ -14,7 +14,7 @@ const BEYOND_STOCK: [&str; 2] = ["Sealed", "Safer"];
 /// Nothing tells when stock has noted all that it will, so a recording ends after this silence.
 const RECORDING_SILENCE: Duration = Duration::from_secs(40);
 /// A journal that stays incomplete for this long will not be completed.
-const HOPELESS_SILENCE: Duration = Duration::from_secs(60);
+const HOPELESS_SILENCE: Duration = Duration::from_secs(120);
 
 pub fn is_recording() -> bool {
     env::var_os("JSTORM_TEST_RECORD").is_some()
@@ -28,9 +28,7 @@ pub fn cluster() -> ClusterBuilder {
     // At their usual pace, the flush timers of a hundred tasks keep two cores busy.
     our_cluster()
         .stock()
-        .conf("task.msg.batch.flush.interval.millis", 25)
-        .conf("disruptor.buffer.interval.millis", 25)
-        .conf("topology.disruptor.wait.timeout", 50)
+        .calm_stock_workers()
         // Stock's topology master deadlocks if heartbeats fill its queue before it has started.
         .conf("topology.ctrl.buffer.size", 8192)
         .conf("task.heartbeat.frequency.secs", 3)

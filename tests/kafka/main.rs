@@ -1,17 +1,17 @@
 //! storm-kafka 0.9.6 reads a real Kafka 0.8 broker through the death of its worker.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use jstorm_testkit::{
-    Cluster, Daemon, Jdk, Signal, cached, class_path, compile_jar, maven, release, repository, run,
-    signal, wait_until,
+    Cluster, Daemon, Jdk, QUICK_JVM, Signal, cached, class_path, compile_jar, maven, release,
+    repository, signal, wait_until,
 };
+use zip::{ZipArchive, ZipWriter};
 
 const TOPIC: &str = "numbers";
-const PARTITIONS: usize = 2;
+const PARTITIONS: u32 = 2;
 const RECORDS: u32 = 20_000;
 /// From here on the bolt sits on every 25th record, until it is released.
 const HELD_FROM: u32 = 10_000;
@@ -35,13 +35,13 @@ fn no_record_is_lost_when_the_spouts_worker_is_killed() {
     cluster.submit(&jar, "kafkatest.Consume", &arguments).ok();
     wait_until("the spout to commit up to the held records", || {
         numbers(&out, "held").len() + numbers(&out, "stored").len() >= RECORDS as usize
-            && committed(&cluster) >= u64::from(HELD_FROM)
+            && has_committed(&cluster, HELD_FROM)
     });
     assert!(!numbers(&out, "held").is_empty());
 
     signal(numbers(&out, "spout-pids")[0], Signal::SIGKILL);
     fs::write(out.join("release"), "").unwrap();
-    wait_until("every offset to be committed", || committed(&cluster) == u64::from(RECORDS));
+    wait_until("every offset to be committed", || has_committed(&cluster, RECORDS));
 
     let stored = numbers(&out, "stored");
     assert_eq!(BTreeSet::from_iter(stored.iter().copied()), (0..RECORDS).collect());
@@ -57,13 +57,13 @@ fn numbers(folder: &Path, file: &str) -> Vec<u32> {
     lines.map(|line| line.parse().unwrap()).collect()
 }
 
-/// The sum of the offsets that the spout has saved in ZooKeeper.
-fn committed(cluster: &Cluster) -> u64 {
+/// Whether the offsets in ZooKeeper are past the first `records`, which the partitions take in turn.
+fn has_committed(cluster: &Cluster, records: u32) -> bool {
     let offset = |partition| {
         let state = cluster.zookeeper.read(&format!("/offsets/copy/partition_{partition}"))?;
         serde_json::from_slice::<serde_json::Value>(&state).ok()?["offset"].as_u64()
     };
-    (0..PARTITIONS).filter_map(offset).sum()
+    (0..PARTITIONS).all(|partition| offset(partition) >= Some((records / PARTITIONS).into()))
 }
 
 /// The topology with its libraries inside, as its author would build it.
@@ -76,17 +76,20 @@ fn fat_jar(libraries: &[PathBuf]) -> PathBuf {
     let mut parts: Vec<_> = libraries.iter().filter(|jar| !is_logging(jar)).cloned().collect();
     let sources = [repository().join("tests/kafka/java")];
     parts.push(compile_jar(&sources, &[release::jars(), parts.clone()].concat()));
-    let dir = cached("kafka", format!("{parts:?}").as_bytes(), |dir| {
-        let classes = dir.join("classes");
-        fs::create_dir(&classes).unwrap();
-        let jar = || {
-            let mut jar = Command::new("jar");
-            jar.arg("-J-XX:TieredStopAtLevel=1").current_dir(&classes);
-            jar
-        };
-        parts.iter().for_each(|part| drop(run(jar().arg("xf").arg(part)).ok()));
-        run(jar().args(["cfM", "../kafka.jar", "."])).ok();
-        fs::remove_dir_all(classes).unwrap();
+    let dir = cached("kafka.jar", format!("{parts:?}").as_bytes(), |dir| {
+        let mut whole = ZipWriter::new(File::create(dir.join("kafka.jar")).unwrap());
+        let mut names = HashSet::new();
+        for part in &parts {
+            let mut part = ZipArchive::new(File::open(part).unwrap()).unwrap();
+            for index in 0..part.len() {
+                let entry = part.by_index_raw(index).unwrap();
+                let name = entry.name_raw().to_owned();
+                if !name.starts_with(b"META-INF/") && names.insert(name) {
+                    whole.raw_copy_file(entry).unwrap();
+                }
+            }
+        }
+        whole.finish().unwrap();
     });
     dir.join("kafka.jar")
 }
@@ -99,7 +102,7 @@ fn start_broker(cluster: &Cluster, libraries: &[PathBuf]) -> (Daemon, String) {
          zookeeper.session.timeout.ms=60000\nlog.dirs=kafka\nnum.partitions={PARTITIONS}\n"
     );
     let mut java = sandbox.command(Jdk::oldest().java());
-    java.args(["-Xmx256m", "-XX:TieredStopAtLevel=1", "-cp"]).arg(class_path(libraries));
+    java.args(QUICK_JVM.split(' ')).args(["-Xmx256m", "-cp"]).arg(class_path(libraries));
     java.arg("kafka.Kafka").arg(sandbox.write("kafka.properties", settings));
     let mut broker = Daemon::start(&mut java, &sandbox.path().join("kafka.out"));
     broker.wait_until("the broker to register", |_| {

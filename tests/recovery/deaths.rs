@@ -1,5 +1,6 @@
 //! Workers that do die, again and again or badly.
 
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -8,6 +9,11 @@ use jstorm_testkit::{Signal, is_running, wait_for, wait_until};
 use crate::audit::Language;
 use crate::faults::{signal_all, workers_on};
 use crate::rig::Rig;
+
+pub fn kill_all(workers: &[u32]) {
+    signal_all(workers, Signal::SIGKILL);
+    wait_until("the workers to die", || !workers.iter().copied().any(is_running));
+}
 
 /// The delays run from before a worker has read its launch file to when it works.
 pub fn killed_twenty_times(rig: &mut Rig) {
@@ -18,8 +24,7 @@ pub fn killed_twenty_times(rig: &mut Rig) {
             9 => rig.check(),
             step => sleep(Duration::from_millis(step * step * 10)),
         }
-        signal_all(&victims, Signal::SIGKILL);
-        wait_until("the workers to die", || !victims.iter().copied().any(is_running));
+        kill_all(&victims);
     }
     rig.check();
     assert_eq!(workers_on(rig, 1), survivors);
@@ -29,9 +34,7 @@ pub fn heap_filled(rig: &mut Rig) {
     let java = rig.flows.iter().find(|flow| flow.language == Language::Java).unwrap();
     let before = [0, 1].map(|supervisor| rig.worker(&java.name, supervisor));
     java.switch("fill-heap", true);
-    wait_until("the cause to be shown", || {
-        rig.cluster.jstorm(&["list", &java.name]).ok().contains("OutOfMemoryError: Java heap space")
-    });
+    rig.wait_for_cause(&java.name, "OutOfMemoryError: Java heap space");
     rig.check();
     assert_eq!(before.into_iter().filter(|pid| is_running(*pid)).count(), 1);
 }
@@ -46,8 +49,7 @@ pub fn hung_in_shutdown(mut rig: Rig) {
         rig.cluster.kill(&flow.name);
         let children =
             wait_for("three children", || Some(flow.files("child-")).filter(|it| it.len() == 3));
-        let pid =
-            |file: &std::path::PathBuf| file.to_str()?.rsplit('-').next()?.parse::<u32>().ok();
+        let pid = |file: &PathBuf| file.to_str()?.rsplit('-').next()?.parse::<u32>().ok();
         processes.extend(children.iter().map(|file| pid(file).unwrap()));
     }
     wait_until("the worker without a supervisor to end itself", || !is_running(unwatched));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jstorm_testkit::{Cluster, Daemon, Role, Signal, files_under, is_running, wait_until};
 
 use crate::audit::{Flow, Language};
+use crate::deaths::kill_all;
 use crate::faults::{signal_all, undisturbed, workers_on};
 use crate::faulty_host::FaultyHost;
 use crate::rig::Rig;
@@ -21,9 +22,7 @@ pub fn full() {
     let late = Flow::new(&rig.cluster, "late", Language::Java);
     undisturbed(&mut rig, "full disks", |rig| {
         disks.iter().for_each(|disk| disk.set_disk_full(true));
-        let words = late.submission(1, 0);
-        let refusal =
-            rig.cluster.jstorm(&Vec::from_iter(words.iter().map(String::as_str))).failed();
+        let refusal = rig.try_submit(&late, 1, 0).failed();
         assert!(refusal.contains(NO_ROOM), "{refusal}");
         // Longer than a worker may go without a heartbeat.
         rig.flow_for(Duration::from_secs(25));
@@ -33,9 +32,7 @@ pub fn full() {
 
     signal_all(&workers_on(&rig, 0), Signal::SIGKILL);
     for flow in &rig.flows {
-        wait_until("the cause to be shown", || {
-            rig.cluster.jstorm(&["list", &flow.name]).ok().contains(NO_ROOM)
-        });
+        rig.wait_for_cause(&flow.name, NO_ROOM);
     }
     disks.iter().for_each(|disk| disk.set_disk_full(false));
     rig.check();
@@ -54,14 +51,13 @@ pub fn truncated(rig: &mut Rig) {
 
     // Workers come and go with their folders, so each kind of file is looked for anew.
     let supervisor = rig.cluster.supervisors[0].local_dir();
-    let kinds = ["localstate/", "timeline", "launch.json", "launched.pid", "heartbeats/"];
+    let state = ["localstate/", "timeline", "launch.json", "launched.pid", "heartbeats/"];
     let code = ["timestamp", "stormconf.ser", "stormcode.ser", "stormjar.jar", "resources/"];
-    for kind in kinds.into_iter().chain(code) {
+    for kind in state.into_iter().chain(code) {
         let before = workers_on(rig, 0);
         rig.cluster.supervisors[0].stop(Signal::SIGKILL);
         if code.contains(&kind) {
-            signal_all(&before, Signal::SIGKILL);
-            wait_until("the workers to die", || !before.iter().copied().any(is_running));
+            kill_all(&before);
         }
         if kind == "heartbeats/" {
             signal_all(&before, Signal::SIGSTOP);
@@ -70,15 +66,13 @@ pub fn truncated(rig: &mut Rig) {
         signal_all(&before, Signal::SIGCONT);
         rig.cluster.start(Role::Supervisor, 0);
         rig.check();
-        if kinds.contains(&kind) {
-            wait_until("the workers to be adopted", || {
-                rig.cluster.supervisors[0].daemon().output().matches("adopting").count() == 2
-            });
+        if state.contains(&kind) {
+            rig.wait_for_adoption(0);
             rig.check();
             assert!(before.iter().copied().all(is_running), "{kind}");
             // So that the next kind finds workers whose other files are whole.
             if kind.starts_with("launch") {
-                signal_all(&before, Signal::SIGKILL);
+                kill_all(&before);
                 rig.check();
             }
         }
@@ -95,7 +89,7 @@ pub fn truncated(rig: &mut Rig) {
         (0..2).for_each(|index| rig.cluster.start(Role::Nimbus, index));
     }
     rig.cluster.supervisors[0].stop(Signal::SIGKILL);
-    signal_all(&workers_on(rig, 0), Signal::SIGKILL);
+    kill_all(&workers_on(rig, 0));
     fs::remove_dir_all(supervisor.join("supervisor/stormdist")).unwrap();
     rig.cluster.start(Role::Supervisor, 0);
     rig.check();

@@ -37,8 +37,9 @@ pub fn clock_steps_a_slow_launch_and_new_leaders(task_timeout: Duration) {
             let beats =
                 LocalDir::new(rig.cluster.supervisors[0].local_dir()).supervisor_heartbeat();
             wait_until("the supervisor to show the new time", || {
-                let newest = files::numbers::<i64>(&beats).unwrap().pop().unwrap();
-                (newest - now_ms() / 1000 - supervisor_days * DAY_SECS).abs() < 3600
+                let newest = files::numbers::<i64>(&beats).unwrap().pop();
+                let shifted_secs = now_ms() / 1000 + supervisor_days * DAY_SECS;
+                newest.is_some_and(|secs| (secs - shifted_secs).abs() < 3600)
             });
             rig.flow_for(task_timeout / 3);
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jstorm_testkit::{Node, Role, Signal, is_running, signal, wait_until};
 
+use super::audit::Flow;
 use super::program::now_ms;
 use super::rig::{JUDGED_AFTER, Rig};
 
@@ -41,9 +42,7 @@ pub fn worker_frozen(rig: &mut Rig) -> Times {
     let times = recoveries(rig, "worker frozen", fault_ms);
     assert!(!victims.into_iter().any(is_running) && workers_on(rig, 0) == survivors);
     for flow in &rig.flows {
-        wait_until("the cause to be shown", || {
-            rig.cluster.jstorm(&["list", &flow.name]).ok().contains("wrote no heartbeat for 20 s")
-        });
+        rig.wait_for_cause(&flow.name, "wrote no heartbeat for 20 s");
     }
     times
 }
@@ -85,9 +84,7 @@ pub fn supervisor_restarted(rig: &mut Rig) -> Times {
             rig.cluster.supervisors[index].stop(with);
             rig.flow_for(Duration::from_secs(1));
             rig.cluster.start(Role::Supervisor, index);
-            wait_until("the workers to be adopted", || {
-                rig.cluster.supervisors[index].daemon().output().matches("adopting").count() == 2
-            });
+            rig.wait_for_adoption(index);
         }
     })
 }
@@ -142,7 +139,7 @@ pub fn workers_on(rig: &Rig, supervisor: usize) -> Vec<u32> {
     rig.flows.iter().map(|flow| rig.worker(&flow.name, supervisor)).collect()
 }
 
-/// Returns the time.
+/// Returns when the first signal was sent.
 pub fn signal_all(pids: &[u32], with: Signal) -> u64 {
     let sent_ms = now_ms();
     pids.iter().for_each(|pid| signal(*pid, with));
@@ -151,7 +148,6 @@ pub fn signal_all(pids: &[u32], with: Signal) -> u64 {
 
 fn recoveries(rig: &mut Rig, what: &str, fault_ms: u64) -> Times {
     rig.check();
-    let time =
-        |flow: &mut super::audit::Flow| (format!("{what}, {}", flow.name), flow.recovery(fault_ms));
+    let time = |flow: &mut Flow| (format!("{what}, {}", flow.name), flow.recovery(fault_ms));
     rig.flows.iter_mut().map(time).collect()
 }

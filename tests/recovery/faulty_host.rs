@@ -2,26 +2,20 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::process::Command;
 
-use jstorm_testkit::{Node, cached, run};
+use jstorm_testkit::{Node, preload_library};
 
 pub struct FaultyHost(File);
 
 impl FaultyHost {
     /// Takes effect when the node next starts, and holds for its workers too.
     pub fn of(node: &mut Node) -> FaultyHost {
-        let source = include_str!("assets/faulty_host.rs");
-        let built = cached("faulty-host", source.as_bytes(), |dir| {
-            fs::write(dir.join("faulty.rs"), source).unwrap();
-            let options = ["--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols", "faulty.rs"];
-            run(Command::new("rustc").args(options).current_dir(dir)).ok();
-        });
+        let library = preload_library(include_str!("assets/faulty_host.rs"));
         let faults = node.home.join("faults");
         fs::write(&faults, [0; 16]).unwrap();
         node.wrapper = vec![
             "env".to_owned(),
-            format!("LD_PRELOAD={}", built.join("libfaulty.so").display()),
+            format!("LD_PRELOAD={}", library.display()),
             format!("JSTORM_TEST_FAULTS={}", faults.display()),
         ];
         FaultyHost(File::options().write(true).open(faults).unwrap())

@@ -88,7 +88,7 @@ fn nothing_healthy_is_moved() {
 }
 
 #[test]
-#[ignore = "takes 10 minutes"]
+#[ignore = "takes 7 minutes"]
 fn long_outages_and_a_long_idle_standby_move_nothing() {
     side_by_side(&[
         ("frozen", &|| drop(faults::zookeeper_away(&mut Rig::start(), Signal::SIGSTOP, secs(300)))),

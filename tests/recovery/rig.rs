@@ -11,7 +11,7 @@ use jstorm_common::cluster::{ClusterState, topology_name};
 use jstorm_common::launch::Launch;
 use jstorm_common::local::{LocalDir, files};
 use jstorm_common::submit::{self, Submission};
-use jstorm_testkit::{Cluster, ClusterBuilder, Node, is_running, wait_for, wait_until};
+use jstorm_testkit::{Cluster, ClusterBuilder, Node, Outcome, is_running, wait_for, wait_until};
 use jstorm_thrift::types::*;
 use tokio::runtime::Runtime;
 
@@ -64,9 +64,14 @@ impl Rig {
         rig
     }
 
+    #[track_caller]
     pub fn submit(&self, flow: &Flow, workers: usize, flooded: usize) {
+        self.try_submit(flow, workers, flooded).ok();
+    }
+
+    pub fn try_submit(&self, flow: &Flow, workers: usize, flooded: usize) -> Outcome {
         let words = flow.submission(workers, flooded);
-        self.cluster.jstorm(&Vec::from_iter(words.iter().map(String::as_str))).ok();
+        self.cluster.jstorm(&Vec::from_iter(words.iter().map(String::as_str)))
     }
 
     #[track_caller]
@@ -90,6 +95,7 @@ impl Rig {
         wait_for(&format!("a worker of {name}"), || workers_of(node, name).pop())
     }
 
+    /// Covers the topologies that are assigned, since a killed one's worker may still be ending.
     pub fn placement(&self) -> Placement {
         let slots = self.ask(async |state| {
             let mut slots = Vec::new();
@@ -99,7 +105,30 @@ impl Rig {
             }
             Ok(slots)
         });
-        Placement { pids: self.cluster.workers().into_iter().collect(), slots }
+        let mut pids = BTreeSet::new();
+        for node in &self.cluster.supervisors {
+            pids.extend(slots.iter().flat_map(|(id, ..)| workers_of(node, topology_name(id))));
+        }
+        Placement { pids, slots }
+    }
+
+    /// Waits until `jstorm list` shows an error of the topology that holds `cause`.
+    #[track_caller]
+    pub fn wait_for_cause(&self, name: &str, cause: &str) {
+        wait_until(&format!("{name} to show {cause:?}"), || {
+            self.cluster.jstorm(&["list", name]).ok().contains(cause)
+        });
+    }
+
+    /// Waits until a supervisor that was started again has taken up a worker of each topology.
+    #[track_caller]
+    pub fn wait_for_adoption(&mut self, supervisor: usize) {
+        let workers = self.flows.len();
+        self.cluster.supervisors[supervisor]
+            .daemon()
+            .wait_until("the workers to be adopted", |it| {
+                it.output().matches("adopting").count() == workers
+            });
     }
 
     /// The index of the nimbus that leads.

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use jstorm_testkit::{Cluster, Outcome, Role, WordCount, run, wait_until};
+use jstorm_testkit::{Cluster, Outcome, Role, Signal, WordCount, run, wait_until};
 
 use crate::word_count::wait_until_nothing_is_left;
 
@@ -71,7 +71,7 @@ fn daemons_wait_for_zookeeper_and_refusals_leave_nothing_behind() {
     {
         let nowhere = cluster.sandbox().dir("empty");
         cluster.supervisors[0].conf.set(key, nowhere.as_path());
-        cluster.supervisors[0].stop(jstorm_testkit::Signal::SIGTERM);
+        cluster.supervisors[0].stop(Signal::SIGTERM);
         cluster.start(Role::Supervisor, 0);
         let waited =
             cluster.jstorm(&["jar", "--wait", jar.to_str().unwrap(), WordCount::CLASS]).failed();

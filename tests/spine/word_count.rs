@@ -1,8 +1,8 @@
 //! The word-count jar on our daemons.
 
 use jstorm_testkit::{
-    Cluster, Jdk, Signal, WordCount, ZOOKEEPER_3_4, ZOOKEEPER_3_9, files_under, is_running, signal,
-    wait_for, wait_until,
+    Cluster, Jdk, Reports, Signal, WordCount, ZOOKEEPER_3_4, ZOOKEEPER_3_9, files_under,
+    is_running, signal, wait_for, wait_until,
 };
 
 const SENTENCES: usize = 5000;
@@ -74,26 +74,19 @@ pub fn wait_until_nothing_is_left(cluster: &Cluster, id: &str) {
 #[test]
 fn a_killed_worker_is_launched_again_and_words_flow_again() {
     let cluster = Cluster::builder().start();
-    let out = cluster.sandbox().dir("rhyme");
-    let arguments = ["rhyme", "workers=2", &format!("out={}", out.display())];
+    let reports = Reports::new(cluster.sandbox(), "rhyme");
+    let arguments = ["rhyme", "workers=2", &format!("out={}", reports.folder.display())];
     cluster.submit(&WordCount::jar(), WordCount::CLASS, &arguments).ok();
-    let acked = || {
-        let spout = files_under(&out).into_iter().find(|file| {
-            let name = file.file_name().unwrap().to_string_lossy();
-            name.starts_with("sentences") && name.ends_with(".progress")
-        })?;
-        let progress = std::fs::read_to_string(spout).ok()?;
-        progress.lines().find_map(|line| line.strip_prefix("acked ")?.parse::<u64>().ok())
-    };
-    wait_until("the first ack", || acked() > Some(0));
+    wait_until("the first ack", || reports.total("acked") > 0 && cluster.workers().len() == 2);
 
     // One of the two holds the spout, so both cases are met.
     for victim in cluster.workers() {
         signal(victim, Signal::SIGKILL);
         wait_until("a new worker", || !is_running(victim) && cluster.workers().len() == 2);
+        // A new spout counts from zero.
         let mut lowest = u64::MAX;
         wait_until("acks to flow again", || {
-            let now = acked().unwrap();
+            let now = reports.total("acked");
             lowest = lowest.min(now);
             now >= lowest + 10
         });

@@ -28,9 +28,8 @@ pub struct Site {
 
 /// Stock's daemons on `hosts` hosts, laid out but not started, with the root left to the jar.
 pub fn stock_cluster(builder: ClusterBuilder, hosts: usize) -> Cluster {
-    // Stock's default. Polling every second, its supervisor has launched a starting worker twice.
-    let builder = builder.conf("supervisor.monitor.frequency.secs", 10);
-    let mut cluster = builder.stock().supervisors(hosts).slots(3).prepare();
+    let builder = builder.stock().patient_supervisors().calm_stock_workers();
+    let mut cluster = builder.supervisors(hosts).slots(3).prepare();
     for node in cluster.nimbuses.iter_mut().chain(&mut cluster.supervisors) {
         node.conf.remove(ROOT_KEY);
     }
@@ -159,7 +158,7 @@ impl Site {
     /// `jstorm check`, on a node's host.
     pub fn check(&self, node: &Node) -> Outcome {
         let mut command = self.cluster.client(&self.cluster.sandbox().binary());
-        command.env("JSTORM_HOME", &node.home).env("JSTORM_CONF_DIR", node.home.join("live"));
+        command.env("JSTORM_HOME", &node.home).env("JSTORM_CONF_DIR", node.conf_dir());
         run(command.args(["check", node.role.verb()]))
     }
 }

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use jstorm_testkit::{
-    Cluster, Daemon, Jdk, Node, Sandbox, ZOOKEEPER_3_9, ZooKeeper, class_path, run, wait_for_up_to,
-    wait_until,
+    Cluster, Daemon, Jdk, Node, QUICK_JVM, Sandbox, ZOOKEEPER_3_9, ZooKeeper, class_path, run,
+    wait_for_up_to, wait_until,
 };
 
 use super::network::Network;
@@ -115,7 +115,7 @@ impl World {
             return;
         }
         let mut java = self.sandbox.wrapped(&self.wrapper(Some(host)), Jdk::installed().java());
-        java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx128m", "-cp"]);
+        java.args(QUICK_JVM.split(' ')).args(["-Xmx128m", "-cp"]);
         java.arg(class_path(&ZooKeeper::jars(ZOOKEEPER_3_9)));
         java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain")
             .arg(format!("zk{host}/zoo.cfg"));
@@ -140,7 +140,7 @@ impl World {
     pub fn jstorm(&self) -> Command {
         let sandbox = self.cluster.sandbox();
         let mut command = sandbox.wrapped(&self.wrapper(None), sandbox.binary());
-        command.env("JSTORM_HOME", self.cluster.client_home());
+        command.env("JSTORM_HOME", self.cluster.client_home()).env("STORM_JAR_JVM_OPTS", QUICK_JVM);
         command
     }
 

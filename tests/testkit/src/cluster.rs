@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use jstorm_common::conf::{Conf, Value};
 
-use crate::java::QUICK_JVM;
 use crate::{
-    Flavor, Jdk, Node, Outcome, Role, Sandbox, ZOOKEEPER_3_4, ZooKeeper, class_path, release, run,
-    stock, wait_until,
+    Flavor, Jdk, Node, Outcome, QUICK_JVM, Role, Sandbox, ZOOKEEPER_3_4, ZooKeeper, class_path,
+    release, run, stock, wait_until,
 };
 
 const WORKER_HEAP_BYTES: i64 = 256 << 20;
@@ -30,6 +29,19 @@ impl ClusterBuilder {
     /// Runs stock's daemons, with their timers shortened, instead of ours.
     pub fn stock(self) -> Self {
         self.flavor(Flavor::Stock)
+    }
+
+    /// Stock's supervisors poll at their default pace. At the quick one they now and then launch
+    /// a starting worker twice, which a test that counts workers or tuples cannot bear.
+    pub fn patient_supervisors(self) -> Self {
+        self.conf("supervisor.monitor.frequency.secs", 10)
+    }
+
+    /// Slows the flush timers of stock's workers, which halves the CPU of one with little to do.
+    pub fn calm_stock_workers(self) -> Self {
+        self.conf("task.msg.batch.flush.interval.millis", 25)
+            .conf("disruptor.buffer.interval.millis", 25)
+            .conf("topology.disruptor.wait.timeout", 50)
     }
 
     pub fn flavor(self, flavor: Flavor) -> Self {

@@ -12,7 +12,7 @@ use jstorm_common::java_home::Java;
 use crate::{cached, files_under, release, repository, run};
 
 /// Test JVMs live for seconds, so they start fast and skip the optimizing compiler.
-pub(crate) const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+pub const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Jdk {
@@ -71,10 +71,10 @@ pub fn compile_jar(folders: &[PathBuf], libraries: &[PathBuf]) -> PathBuf {
     let dir = cached(&name, &inputs, |dir| {
         let classes = dir.join("classes");
         fs::create_dir(&classes).unwrap();
-        let mut javac = Command::new("javac");
+        let mut javac = tool("javac");
         // Left out: complaints about the libraries' own class files, and about targeting 8.
         javac.args(["-Xlint:all,-options,-path,-classfile", "-Werror", "-proc:none", "-g"]);
-        javac.args(["-encoding", "UTF-8", "-J-XX:TieredStopAtLevel=1", "-cp"]);
+        javac.args(["-encoding", "UTF-8", "-cp"]);
         javac.arg(class_path(libraries)).arg("-d").arg(&classes);
         if Jdk::installed().major > 8 {
             javac.args(["--release", "8"]);
@@ -89,7 +89,13 @@ pub fn compile_jar(folders: &[PathBuf], libraries: &[PathBuf]) -> PathBuf {
             }
         }
         run(&mut javac).ok();
-        run(Command::new("jar").arg("cf").arg(dir.join(&name)).arg(".").current_dir(classes)).ok();
+        run(tool("jar").arg("cf").arg(dir.join(&name)).arg(".").current_dir(classes)).ok();
     });
     dir.join(name)
+}
+
+fn tool(name: &str) -> Command {
+    let mut command = Command::new(name);
+    command.args(QUICK_JVM.split(' ').map(|flag| format!("-J{flag}")));
+    command
 }

@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use jstorm_common::conf::Conf;
 
-use crate::stock::StockDaemon;
-use crate::{Daemon, Jdk, Sandbox, Signal, files_under, is_running};
+use crate::{Daemon, Jdk, Sandbox, Signal, files_under, is_running, stock};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -72,15 +71,20 @@ impl Node {
         format!("{}:{}", self.host, self.port(key))
     }
 
+    /// Where the daemon reads its `storm.yaml`. Not `conf/`, whose file a stock supervisor overwrites.
+    pub fn conf_dir(&self) -> PathBuf {
+        self.home.join("live")
+    }
+
     /// Writes the node's `storm.yaml` and returns the command that starts its daemon.
     pub fn command(&self) -> Command {
-        let Node { role, host, home, jdk, .. } = self;
-        let conf_dir = &home.join("live");
+        let Node { role, home, jdk, .. } = self;
+        let conf_dir = self.conf_dir();
         let conf = Conf::new().with("storm.java.home", jdk.home.as_path()).overlaid(&self.conf);
-        fs::create_dir_all(conf_dir).unwrap();
+        fs::create_dir_all(&conf_dir).unwrap();
         fs::write(conf_dir.join("storm.yaml"), conf.to_yaml()).unwrap();
         if self.flavor == Flavor::Stock {
-            return StockDaemon { role: *role, host, home, conf_dir, jdk }.command(&self.sandbox);
+            return stock::daemon_command(self);
         }
         let mut command = self.sandbox.wrapped(&self.wrapper, self.sandbox.binary());
         command.arg(role.verb()).env("JSTORM_HOME", home).env("JSTORM_CONF_DIR", conf_dir);

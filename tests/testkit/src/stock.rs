@@ -1,12 +1,12 @@
 //! What it takes to run stock's daemons in a test.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 use jstorm_common::conf::Conf;
 
-use crate::{Jdk, Role, Sandbox, cached, class_path, run};
+use crate::{Node, QUICK_JVM, Role, class_path, preload_library};
 
 /// What a stock nimbus logs once it acts as the leader.
 pub(crate) const LEADING: &str = "Successfully init Monitor thread";
@@ -30,52 +30,34 @@ pub(crate) fn furnish_home(home: &Path) {
     fs::write(home.join("conf/storm.yaml"), "cluster.name: default\n").unwrap();
 }
 
-pub(crate) struct StockDaemon<'a> {
-    pub role: Role,
-    pub host: &'a str,
-    pub home: &'a Path,
-    pub conf_dir: &'a Path,
-    pub jdk: &'a Jdk,
-}
-
-impl StockDaemon<'_> {
-    pub(crate) fn command(&self, sandbox: &Sandbox) -> Command {
-        let class = match self.role {
-            Role::Nimbus => "com.alibaba.jstorm.daemon.nimbus.NimbusServer",
-            Role::Supervisor => "com.alibaba.jstorm.daemon.supervisor.Supervisor",
-            Role::Drpc => "com.alibaba.jstorm.drpc.Drpc",
-        };
-        let path = env::var_os("PATH").unwrap_or_default();
-        let path = std::iter::once(self.jdk.home.join("bin")).chain(env::split_paths(&path));
-        let home = self.home.display();
-        let mut java = sandbox.command(self.jdk.java());
-        // Workers inherit all of these. Stock gives them flags that newer JDKs refuse.
-        java.env("PATH", env::join_paths(path).unwrap())
-            .env("LD_PRELOAD", loopback_host_library())
-            .env("JSTORM_TEST_HOST", self.host)
-            .env(
-                "JAVA_TOOL_OPTIONS",
-                "-XX:+IgnoreUnrecognizedVMOptions -Djava.net.preferIPv4Stack=true",
-            );
-        java.args(crate::java::QUICK_JVM.split(' '))
-            .arg("-Xmx512m")
-            .arg(format!("-Djstorm.home={home}"))
-            .arg(format!("-Djstorm.log.dir={home}/logs"))
-            .arg(format!("-Dlogfile.name={}.log", self.role.verb()))
-            .arg(format!("-Dlogback.configurationFile={home}/conf/jstorm.logback.xml"))
-            .arg("-cp")
-            .arg(class_path(&[self.conf_dir.into(), self.home.join("*"), self.home.join("lib/*")]))
-            .arg(class);
-        java
-    }
-}
-
-fn loopback_host_library() -> PathBuf {
-    let source = include_str!("../assets/loopback_host.rs");
-    let dir = cached("loopback-host", source.as_bytes(), |dir| {
-        fs::write(dir.join("host.rs"), source).unwrap();
-        let options = ["--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols", "host.rs"];
-        run(Command::new("rustc").args(options).current_dir(dir)).ok();
-    });
-    dir.join("libhost.so")
+pub(crate) fn daemon_command(node: &Node) -> Command {
+    let Node { role, host, home, jdk, sandbox, .. } = node;
+    let class = match role {
+        Role::Nimbus => "com.alibaba.jstorm.daemon.nimbus.NimbusServer",
+        Role::Supervisor => "com.alibaba.jstorm.daemon.supervisor.Supervisor",
+        Role::Drpc => "com.alibaba.jstorm.drpc.Drpc",
+    };
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = std::iter::once(jdk.home.join("bin")).chain(env::split_paths(&path));
+    let jars = class_path(&[node.conf_dir(), home.join("*"), home.join("lib/*")]);
+    let home = home.display();
+    let mut java = sandbox.command(jdk.java());
+    // Workers inherit all of these. Stock gives them flags that newer JDKs refuse.
+    java.env("PATH", env::join_paths(path).unwrap())
+        .env("LD_PRELOAD", preload_library(include_str!("../assets/loopback_host.rs")))
+        .env("JSTORM_TEST_HOST", host)
+        .env(
+            "JAVA_TOOL_OPTIONS",
+            "-XX:+IgnoreUnrecognizedVMOptions -Djava.net.preferIPv4Stack=true",
+        );
+    java.args(QUICK_JVM.split(' '))
+        .arg("-Xmx512m")
+        .arg(format!("-Djstorm.home={home}"))
+        .arg(format!("-Djstorm.log.dir={home}/logs"))
+        .arg(format!("-Dlogfile.name={}.log", role.verb()))
+        .arg(format!("-Dlogback.configurationFile={home}/conf/jstorm.logback.xml"))
+        .arg("-cp")
+        .arg(jars)
+        .arg(class);
+    java
 }

@@ -8,8 +8,7 @@ use std::time::Duration;
 use jstorm_common::conf::Conf;
 use zookeeper_client::{Client, Error};
 
-use crate::java::QUICK_JVM;
-use crate::{Daemon, Jdk, Sandbox, class_path, maven, wait_for};
+use crate::{Daemon, Jdk, QUICK_JVM, Sandbox, class_path, maven, wait_for};
 
 pub const ZOOKEEPER_3_4: &str = "3.4.14";
 pub const ZOOKEEPER_3_9: &str = "3.9.6";
@@ -86,7 +85,7 @@ impl ZooKeeper {
     }
 
     /// Sends an admin command such as `srvr`.
-    pub fn four_letters(&self, word: &str) -> std::io::Result<String> {
+    fn four_letters(&self, word: &str) -> std::io::Result<String> {
         let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
         socket.set_read_timeout(Some(Duration::from_secs(2)))?;
         socket.write_all(word.as_bytes())?;

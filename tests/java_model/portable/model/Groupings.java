@@ -58,6 +58,10 @@ final class Groupings implements Scenario {
                 for (int n = 0; n < 3; n++) {
                     out.emit("few", new Values(n));
                     out.emitDirect(context.getComponentTasks("groupings-direct").get(2 - n), "aimed", new Values(n));
+                    // A shuffle leaves its worker when the task there falls behind, so none may.
+                    for (String near : new String[] {"shuffle", "local-or-shuffle", "local-first"}) {
+                        journal.await("groupings-" + near + ": [" + n + "]");
+                    }
                 }
             }
 

@@ -19,6 +19,7 @@ import java.util.ArrayList;
 import java.util.Map;
 import java.util.TreeSet;
 
+/** Reads one partition of an imagined log, replays what fails, and journals every id. */
 final class Source extends BaseRichSpout {
     private static final long serialVersionUID = 1;
     private static final long PERIOD_MS = 50;
