@@ -14,8 +14,8 @@ const FILE_BYTES_MAX: usize = 100 << 20;
 const OLD_FILES_KEPT: usize = 5;
 /// The ZooKeeper crate logs every failed attempt; we report outages once, in our own words.
 const QUIET_CRATES: &str = "zookeeper_client=off,tracing::span=off";
-/// In a local run, workers lose each other only as they stop.
-const LOCAL_RUN: &str = "warn,jstorm_worker::transport=error";
+/// In a local run, workers lose each other, and nimbus its supervisor, only as they stop.
+const LOCAL_RUN: &str = "warn,jstorm_worker::transport=error,timeline=error";
 
 /// Logs to standard error. Only the first call to this module in a process has an effect.
 pub fn to_stderr() {
