@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::window::{Pace, WINDOW_MIN, Window};
+use super::window::{Pace, Stopwatch, WINDOW_MIN, Window};
 
 pub(crate) struct Credit {
     state: Mutex<State>,
@@ -163,9 +163,9 @@ impl Charge {
         self.amount
     }
 
-    /// Notes that the task takes the batch now, after one of that cost and duration.
-    pub fn taken(&mut self, now: Instant, last: Option<(usize, Duration)>) {
-        self.advice = Advice::Pace(Pace { waited: now - self.since, last });
+    /// Notes that the task takes the batch now.
+    pub fn taken(&mut self, now: Instant, stopwatch: &mut Stopwatch) {
+        self.advice = Advice::Pace(stopwatch.start(self.amount, self.age(now), now));
     }
 
     /// Repays as much as `funds` covers, and takes that from them. Tells whether it was all.

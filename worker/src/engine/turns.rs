@@ -10,6 +10,7 @@ use super::inbox::Mail;
 use super::ledger::Outcome;
 use super::plan::Plan;
 use super::settings::TaskSettings;
+use super::window::Stopwatch;
 
 /// An idle task flushes at once, but no more often than this: under light load, a flush for
 /// every tuple costs whole cores.
@@ -80,9 +81,7 @@ pub(crate) struct Turns {
     stride: usize,
     /// The last turn ended at the stride, and its ship must show whether there is room.
     strode: bool,
-    /// The cost of the batch that a bolt is executing, and when it began.
-    executing: Option<(usize, Instant)>,
-    executed: Option<(usize, Duration)>,
+    stopwatch: Stopwatch,
     /// The pause that the spout has asked for in its current round.
     pub rest: Option<Duration>,
     next_sweep: Instant,
@@ -112,8 +111,7 @@ impl Turns {
             resume_at: now,
             stride: 1,
             strode: false,
-            executing: None,
-            executed: None,
+            stopwatch: Stopwatch::new(),
             rest: None,
             next_sweep: now,
             announced: None,
@@ -171,8 +169,7 @@ impl Turns {
                 self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
             }
         }
-        if let Some((cost, began)) = self.executing.take_if(|_| asker == Asker::Main) {
-            self.executed = Some((cost, now - began));
+        if asker == Asker::Main && self.stopwatch.stop(now) {
             self.strode = self.stride < BATCH_TUPLES_MAX;
             self.stride = (self.stride * 2).min(BATCH_TUPLES_MAX);
         }
@@ -248,12 +245,16 @@ impl Turns {
         match queued {
             Some((batch, mut charge)) => {
                 if asker == Asker::Main {
-                    charge.taken(now, self.executed);
-                    self.executing = Some((charge.amount(), now));
+                    charge.taken(now, &mut self.stopwatch);
                 }
                 Decision::Do(Event::Tuples(batch), Some(charge))
             }
-            None => Decision::Wait(self.next_tick),
+            None => {
+                if asker == Asker::Main {
+                    self.stopwatch.queue_is_empty();
+                }
+                Decision::Wait(self.next_tick)
+            }
         }
     }
 

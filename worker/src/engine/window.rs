@@ -2,8 +2,11 @@
 //!
 //! A queue bounded by size alone holds minutes of work for a slow bolt. Every tuple then times
 //! out while it waits, and so does its replay.
+//!
+//! A thread that waits for a core is not a slow bolt. A smaller window would give it less to do on
+//! each turn, and so make an overloaded host slower still.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::batch::BATCH_COST;
 
@@ -14,10 +17,50 @@ pub const WINDOW_MIN: usize = 2048;
 /// How a task is doing at the moment when it takes a batch.
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
-    /// The batch's time in the queue.
-    pub waited: Duration,
-    /// The cost of the task's previous batch, and the time that it took.
-    pub last: Option<(usize, Duration)>,
+    /// How long the batch has waited behind the task's other work.
+    waited: Duration,
+    /// The cost in tuples that the task gets through in `QUEUE_TIME`.
+    capacity: usize,
+}
+
+/// Times a bolt's batches.
+pub(crate) struct Stopwatch {
+    /// When the task last took a batch after finding its queue empty.
+    busy_since: Option<Instant>,
+    /// The cost of the batch being executed, and when it began.
+    executing: Option<(usize, Instant)>,
+    /// By the last two batches. The better counts, since one may have lost its core for a while.
+    capacities: [Option<usize>; 2],
+}
+
+impl Stopwatch {
+    pub fn new() -> Self {
+        Self { busy_since: None, executing: None, capacities: [None; 2] }
+    }
+
+    pub fn start(&mut self, cost: usize, queued_for: Duration, now: Instant) -> Pace {
+        self.executing = Some((cost, now));
+        let waited = queued_for.min(now - *self.busy_since.get_or_insert(now));
+        let [earlier, last] = self.capacities;
+        Pace { waited, capacity: earlier.max(last).unwrap_or(usize::MAX) }
+    }
+
+    /// Tells whether a batch was being executed.
+    pub fn stop(&mut self, now: Instant) -> bool {
+        let Some((cost, began)) = self.executing.take() else { return false };
+        let capacity = of_tuples(cost) as f64 * QUEUE_TIME.div_duration_f64(now - began);
+        self.capacities = [self.capacities[1], Some(capacity as usize)];
+        true
+    }
+
+    pub fn queue_is_empty(&mut self) {
+        self.busy_since = None;
+    }
+}
+
+/// Room that was earned by tiny batches would hold ten times the tuples in large ones.
+fn of_tuples(cost: usize) -> usize {
+    cost.saturating_sub(BATCH_COST)
 }
 
 #[derive(Clone, Copy)]
@@ -54,17 +97,12 @@ impl Window {
     /// Doubles with each windowful that is taken in time. The wait counts too, because other
     /// workers fill the same queue.
     pub fn adapt(&mut self, taken: usize, pace: Pace) {
-        // Room that was earned by tiny batches would hold ten times the tuples in large ones.
-        let of_tuples = |cost: usize| cost.saturating_sub(BATCH_COST);
         let size = if pace.waited > QUEUE_TIME {
             self.size.saturating_sub(taken)
         } else {
             self.size.saturating_add(of_tuples(taken))
         };
-        let capacity = pace.last.map_or(size, |(cost, took)| {
-            (of_tuples(cost) as f64 * QUEUE_TIME.div_duration_f64(took)) as usize
-        });
-        self.resize(size.min(capacity));
+        self.resize(size.min(pace.capacity));
     }
 }
 
@@ -74,20 +112,48 @@ mod tests {
 
     const MAX: usize = 512 << 10;
 
-    fn take(window: &mut Window, waited_ms: u64, took_ms: u64) -> usize {
-        let [waited, took] = [waited_ms, took_ms].map(Duration::from_millis);
-        let cost = BATCH_COST + 1000;
-        window.adapt(cost, Pace { waited, last: Some((cost, took)) });
-        window.size()
+    const COST: usize = BATCH_COST + 1000;
+
+    struct Bolt {
+        window: Window,
+        stopwatch: Stopwatch,
+        now: Instant,
+    }
+
+    impl Bolt {
+        fn new(window: usize) -> Self {
+            let (window, stopwatch) = (Window::new(window, MAX), Stopwatch::new());
+            Self { window, stopwatch, now: Instant::now() }
+        }
+
+        /// Executes a batch, and returns the window as it was when the batch was taken.
+        fn take(&mut self, queued_ms: u64, took_ms: u64) -> usize {
+            let pace = self.stopwatch.start(COST, Duration::from_millis(queued_ms), self.now);
+            self.window.adapt(COST, pace);
+            self.now += Duration::from_millis(took_ms);
+            self.stopwatch.stop(self.now);
+            self.window.size()
+        }
     }
 
     #[test]
     fn a_window_follows_the_speed_of_its_task() {
-        let mut window = Window::new(0, MAX);
-        assert_eq!(take(&mut window, 0, 0), WINDOW_MIN + 1000);
-        assert_eq!((0..1000).map(|_| take(&mut window, 0, 0)).last(), Some(MAX));
-        assert_eq!(take(&mut window, 0, 100), 10_000);
-        assert_eq!(take(&mut window, 5000, 100), 9000 - BATCH_COST);
-        assert_eq!(take(&mut window, 0, 60_000), WINDOW_MIN);
+        let mut bolt = Bolt::new(0);
+        assert_eq!(bolt.take(0, 0), WINDOW_MIN + 1000);
+        assert_eq!((0..1000).map(|_| bolt.take(0, 1)).last(), Some(MAX));
+        assert_eq!((0..3).map(|_| bolt.take(0, 100)).last(), Some(10_000));
+        assert_eq!(bolt.take(5000, 60_000), 10_000 - COST);
+        assert_eq!((0..2).map(|_| bolt.take(0, 60_000)).last(), Some(WINDOW_MIN));
+    }
+
+    #[test]
+    fn waiting_for_a_core_does_not_shrink_a_window() {
+        let mut bolt = Bolt::new(MAX);
+        for _ in 0..10 {
+            for took_ms in [1, 1, 3000] {
+                assert_eq!(bolt.take(3000, took_ms), MAX);
+            }
+            bolt.stopwatch.queue_is_empty();
+        }
     }
 }
