@@ -13,7 +13,9 @@ mod plan;
 mod reports;
 mod round;
 pub(crate) mod router;
+mod scheduling;
 mod settings;
+mod shipping;
 mod task;
 #[cfg(test)]
 mod tests;

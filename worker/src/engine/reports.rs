@@ -1,6 +1,7 @@
 //! What tasks tell the engine: errors, and that their state has changed.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use jstorm_common::cluster::TaskId;
 use parking_lot::Mutex;
@@ -8,6 +9,9 @@ use tokio::sync::Notify;
 
 /// Errors wait here for ZooKeeper. Beyond this they reach only the log.
 const QUEUED_MAX: usize = 256;
+/// A task stores at most this many errors in each `THROTTLE_PERIOD`.
+const ERRORS_PER_PERIOD: u32 = 5;
+const THROTTLE_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("task {task}: {message}")]
@@ -44,5 +48,28 @@ impl Reports {
 
     pub fn take(&self) -> Option<TaskFault> {
         self.faults.lock().pop_front()
+    }
+}
+
+/// Thins out one task's flood of errors.
+pub(super) struct Throttle {
+    period_began: Instant,
+    errors: u32,
+}
+
+impl Throttle {
+    pub fn new(now: Instant) -> Self {
+        Self { period_began: now, errors: 0 }
+    }
+
+    /// Whether to keep one more error, and how many were withheld in a period that has just ended.
+    pub fn admit(&mut self, now: Instant) -> (bool, u32) {
+        let mut withheld = 0;
+        if now - self.period_began >= THROTTLE_PERIOD {
+            withheld = self.errors.saturating_sub(ERRORS_PER_PERIOD);
+            *self = Self::new(now);
+        }
+        self.errors = self.errors.saturating_add(1);
+        (self.errors <= ERRORS_PER_PERIOD, withheld)
     }
 }

@@ -8,33 +8,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use jstorm_common::cluster::{Status, TaskId, now_ms};
+use jstorm_common::cluster::{Status, TaskId};
 use parking_lot::Mutex;
 
 use super::Shared;
-use super::batch::{Batch, Payload};
 use super::credit::Credit;
 use super::graph::Component;
 use super::inbox::Inbox;
-use super::ledger::{AckRecord, Ledger, Root};
+use super::ledger::Ledger;
 use super::pacer::Pulse;
 use super::plan::Plan;
-use super::reports::{Severity, TaskFault};
+use super::reports::{Severity, TaskFault, Throttle};
+use super::scheduling;
 use super::settings::TaskSettings;
 use super::turns::{Asker, Decision, Event, Turn, Turns};
 use crate::metrics::{Registry, TimeUse, Wait};
-
-/// Control tuples pass a full window, up to this many windows.
-const URGENT_WINDOWS: f64 = 4.0;
-/// An edge that closes a cycle never waits, or the cycle could deadlock. A cycle that has queued
-/// this many windows creates tuples faster than it ends them.
-const CYCLE_WINDOWS_MAX: f64 = 1024.0;
-/// A task stores at most this many errors in each `FAULT_PERIOD`.
-const FAULTS_PER_PERIOD: u32 = 5;
-const FAULT_PERIOD: Duration = Duration::from_secs(10);
-
-/// Keeps a thread that emits for a finished task from spinning.
-const AFTERLIFE_PAUSE: Duration = Duration::from_millis(10);
 
 /// The host's side of a running task, for calls from the engine's threads.
 pub trait Executor: Send + Sync {
@@ -55,10 +43,10 @@ pub struct Task {
     id: TaskId,
     component: String,
     is_spout: bool,
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     pub(super) inbox: Arc<Inbox>,
     /// Locked only while the mail is.
-    turns: Mutex<Turns>,
+    pub(super) turns: Mutex<Turns>,
     plan: Mutex<Arc<Plan>>,
     /// Dropped with the task's end, which frees the user's objects.
     executor: Mutex<Option<Arc<dyn Executor>>>,
@@ -66,11 +54,11 @@ pub struct Task {
     turn: AtomicU64,
     turn_at_last_beat: AtomicU64,
     foreign_dirty: AtomicBool,
-    overdrawn: Mutex<Vec<Arc<Credit>>>,
+    pub(super) overdrawn: Mutex<Vec<Arc<Credit>>>,
     /// The layout that the host has prepared for.
     ready_for: Mutex<Option<u64>>,
     finished: AtomicBool,
-    faults: Mutex<(Instant, u32)>,
+    errors: Mutex<Throttle>,
     metrics: Registry,
     time_use: TimeUse,
 }
@@ -100,7 +88,7 @@ impl Task {
             overdrawn: Mutex::default(),
             ready_for: Mutex::default(),
             finished: AtomicBool::new(false),
-            faults: Mutex::new((now, 0)),
+            errors: Mutex::new(Throttle::new(now)),
             metrics: Registry::default(),
             time_use: TimeUse::default(),
         }))
@@ -202,7 +190,7 @@ impl Task {
 
     /// Brings a bolt's next tick forward.
     pub fn tick_now(&self) {
-        self.turns.lock().tick_at(std::time::Instant::now());
+        self.turns.lock().tick_at(Instant::now());
         self.wake();
     }
 
@@ -222,96 +210,17 @@ impl Task {
         self.shared.pacer.ring();
     }
 
-    /// Sends `count` tuples without blocking. If this returns true, the emitting thread must call
-    /// [`Task::await_credit`] as soon as it holds no lock.
-    pub fn ship(&self, target: TaskId, count: u32, urgent: bool, payload: Payload) -> bool {
-        // A thread of the user's may outlive its task.
-        if self.is_finished() {
-            return true;
-        }
-        let batch = Batch { source: self.id, count, sent_ms: now_ms(), urgent, payload };
-        let tuple_cost = batch.cost() / count.max(1) as usize;
-        let Some(sent) = self.shared.router.send(target, batch) else { return false };
-        let window = sent.usage.window;
-        if window.size() < window.max() && sent.usage.load() > 0.5 {
-            self.turns.lock().shorten_stride(window.size() / 2 / tuple_cost);
-        }
-        if sent.usage.load() <= 1.0 || (urgent && sent.usage.full_windows() <= URGENT_WINDOWS) {
-            return false;
-        }
-        if sent.rank <= self.plan.lock().graph.components[&self.component].rank {
-            if sent.usage.full_windows() > CYCLE_WINDOWS_MAX {
-                let cause = format!(
-                    "the cycle from {} back to task {target} makes tuples faster than it ends them",
-                    self.component
-                );
-                self.report(
-                    Severity::Fatal,
-                    format!("{cause}; bound the loop or set topology.max.spout.pending"),
-                );
-            } else {
-                return false;
-            }
-        }
-        let mut overdrawn = self.overdrawn.lock();
-        if !overdrawn.iter().any(|credit| Arc::ptr_eq(credit, &sent.credit)) {
-            overdrawn.push(sent.credit);
-        }
-        true
-    }
-
-    /// Sends and empties `records`. Never blocks.
-    pub fn ship_acks(&self, records: &mut Vec<AckRecord>) {
-        self.shared.router.send_acks(records);
-    }
-
-    /// Waits until every target whose window this task overdrew has room again.
-    pub fn await_credit(&self) {
-        if self.is_finished() {
-            return std::thread::sleep(AFTERLIFE_PAUSE);
-        }
-        while let Some(credit) = { self.overdrawn.lock().last().cloned() } {
-            self.time_use.enter(Wait::Blocked, Instant::now());
-            credit.wait(&self.inbox.stopping);
-            self.time_use.leave(Wait::Blocked, Instant::now());
-            self.overdrawn.lock().retain(|other| !Arc::ptr_eq(other, &credit));
-        }
-    }
-
-    /// Adds up to `count` unused roots to `roots`, for a spout's next trees.
-    pub fn lease_roots(&self, count: usize, roots: &mut Vec<Root>) {
-        if let Some(ledger) = &mut self.inbox.mail.lock().ledger {
-            roots.extend(std::iter::from_fn(|| ledger.lease()).take(count));
-        }
-    }
-
-    /// Replaces `picks` with the positions in a shuffle route's table to use now. Ask again after
-    /// each flush and every few hundred tuples.
-    pub fn shuffle_picks(&self, table: &[TaskId], picks: &mut Vec<usize>) {
-        let TaskSettings { shuffle_load_mark, neighbours, .. } = self.settings();
-        self.shared.router.shuffle_picks(table, shuffle_load_mark, &neighbours, picks);
-    }
-
     /// Logs an error and stores it for `jstorm list`. A flood of errors is thinned out.
     pub fn report(&self, severity: Severity, message: String) {
         // The last gasp of a task that a rescale removed must not end the tasks that stay.
         let is_stopping = self.inbox.stopping.load(Ordering::Acquire);
         let severity =
             if is_stopping && severity == Severity::Fatal { Severity::Error } else { severity };
-        let mut faults = self.faults.lock();
-        if faults.0.elapsed() >= FAULT_PERIOD {
-            if faults.1 > FAULTS_PER_PERIOD {
-                log::warn!(
-                    "task {} ({}) had {} more errors",
-                    self.id,
-                    self.component,
-                    faults.1 - FAULTS_PER_PERIOD
-                );
-            }
-            *faults = (Instant::now(), 0);
+        let (admitted, withheld) = self.errors.lock().admit(Instant::now());
+        if withheld > 0 {
+            log::warn!("task {} ({}) had {withheld} more errors", self.id, self.component);
         }
-        faults.1 = faults.1.saturating_add(1);
-        if faults.1 <= FAULTS_PER_PERIOD || severity == Severity::Fatal {
+        if admitted || severity == Severity::Fatal {
             log::error!("task {} ({}): {message}", self.id, self.component);
             self.shared.reports.add(TaskFault { task: self.id, message, severity });
         }
@@ -388,6 +297,10 @@ impl Task {
         let layout = Some(self.plan.lock().layout);
         if std::mem::replace(&mut *self.ready_for.lock(), layout) != layout {
             self.time_use.start();
+            // Only now, so that the threads and processes which `prepare` started do not inherit it.
+            if !self.is_spout {
+                scheduling::yield_to_senders();
+            }
             self.shared.reports.changed.notify_one();
         }
     }
