@@ -98,6 +98,10 @@ fn process_flags(launch: &Launch, java_major: u32) -> Vec<String> {
         format!("-XX:ErrorFile={}", launch.log_file("-crash.log").display()),
         format!("-Dsun.java.command=jstorm-worker {} {}", launch.topology_id, launch.port),
     ];
+    if java_major < 14 {
+        // The later default. At the earlier one, the compiler cannot see that a tuple stays local.
+        process.push("-XX:MaxInlineLevel=15".into());
+    }
     if java_major >= 23 {
         process.extend(
             ["--sun-misc-unsafe-memory-access=allow", "--enable-native-access=ALL-UNNAMED"]

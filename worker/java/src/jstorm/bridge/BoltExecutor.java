@@ -9,6 +9,7 @@ import java.util.List;
 final class BoltExecutor extends Executor {
     private final long[] event = new long[Native.EVENT_LENGTH];
     private IBolt bolt;
+    private Caller caller;
     private BoltOutput output;
     private boolean takesBatches;
     private boolean stopped;
@@ -23,6 +24,7 @@ final class BoltExecutor extends Executor {
     @Override
     void prepare(Object userObject) {
         bolt = (IBolt) userObject;
+        caller = Caller.of(bolt);
         origins = new Origins(this);
         output = BoltOutput.of(emitter);
         takesBatches = Components.isA(bolt, "backtype.storm.topology.IRichBatchBolt")
@@ -85,11 +87,16 @@ final class BoltExecutor extends Executor {
     }
 
     private void executeEach(Tuples tuples, boolean interruptible) throws Exception {
-        for (BridgeTuple tuple = tuples.next(); tuple != null; tuple = tuples.next()) {
-            if (tuple.origin.isWatermark) {
-                output.emit(tuple.origin.stream, null, tuple.getValues());
+        while (tuples.advance()) {
+            if (tuples.origin.isWatermark) {
+                output.emit(tuples.origin.stream, null, tuples.values);
             }
-            execute(tuple);
+            if (untimed == 0) {
+                execute(tuples.bridgeTuple());
+            } else {
+                untimed--;
+                caller.execute(bolt, tuples);
+            }
             if (interruptible && wanted() && !attend()) {
                 return;
             }
@@ -126,11 +133,12 @@ final class BoltExecutor extends Executor {
 
     /** An {@code IRichBatchBolt} gets one tuple for each run of tuples on one stream. */
     private void executeWhole(Tuples tuples) {
-        BridgeTuple tuple = tuples.next();
-        while (tuple != null) {
-            Origin origin = tuple.origin;
+        boolean more = tuples.advance();
+        while (more) {
+            Origin origin = tuples.origin;
             List<Object> pairs = new ArrayList<>();
-            for (; tuple != null && tuple.origin == origin; tuple = tuples.next()) {
+            for (; more && tuples.origin == origin; more = tuples.advance()) {
+                BridgeTuple tuple = tuples.bridgeTuple();
                 pairs.add(new Pair<>(tuple.getMessageId(), tuple.getValues()));
             }
             BridgeTuple batch = origin.tuple(pairs, 0, 0, null);

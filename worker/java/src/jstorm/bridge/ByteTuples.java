@@ -1,7 +1,6 @@
 package jstorm.bridge;
 
 import java.util.Collections;
-import java.util.List;
 import java.util.function.BiConsumer;
 
 /** Reads the batch that a {@link ByteLane}, or its like in Rust, wrote. */
@@ -20,34 +19,33 @@ final class ByteTuples extends Tuples {
     }
 
     @Override
-    BridgeTuple next() {
+    boolean advance() {
         while (position < bytes.length) {
             // The reader is shared with the batches that interrupt this one.
             in.seek(bytes, position);
             position += 4 + in.readInt();
             int stream = in.readVarint();
-            Origin origin = stream == 0 ? source.named(in.readText()) : source.indexed(stream - 1);
+            origin = stream == 0 ? source.named(in.readText()) : source.indexed(stream - 1);
             int trees = in.readVarint();
-            long root = 0;
-            long edge = 0;
-            long[] anchors = null;
+            root = 0;
+            edge = 0;
+            anchors = null;
             if (trees == 1) {
                 root = in.readLong();
                 edge = in.readLong();
             } else if (trees > 1) {
                 anchors = in.readLongs(2 * trees);
             }
-            List<Object> values;
             try {
                 values = in.readValues();
             } catch (Exception | LinkageError | StackOverflowError cause) {
                 // A tuple of 2.1.1 insists on a value for each field.
-                List<Object> blanks = Collections.nCopies(origin.fields == null ? 0 : origin.fields.size(), null);
-                reject.accept(origin.tuple(blanks, root, edge, anchors), cause);
+                values = Collections.nCopies(origin.fields == null ? 0 : origin.fields.size(), null);
+                reject.accept(bridgeTuple(), cause);
                 continue;
             }
-            return origin.tuple(values, root, edge, anchors);
+            return true;
         }
-        return null;
+        return false;
     }
 }

@@ -98,7 +98,7 @@ final class HeapLane extends Lane {
 
     /** The part of a block that one batch carries. */
     static final class Slice extends Tuples {
-        private final Object[] values;
+        private final Object[] lists;
         private final String stream;
         private final long[] edges;
         private final String[] streams;
@@ -110,7 +110,7 @@ final class HeapLane extends Lane {
         private Origins.Source source;
 
         private Slice(Block block, int from, int to) {
-            values = block.values;
+            lists = block.values;
             stream = block.stream;
             edges = block.edges;
             streams = block.streams;
@@ -132,8 +132,8 @@ final class HeapLane extends Lane {
         private void prefetch() {
             int sum = 0;
             for (int at = position; at < end; at++) {
-                if (values[at] instanceof ArrayList && !((ArrayList<?>) values[at]).isEmpty()) {
-                    Object first = ((ArrayList<?>) values[at]).get(0);
+                if (lists[at] instanceof ArrayList && !((ArrayList<?>) lists[at]).isEmpty()) {
+                    Object first = ((ArrayList<?>) lists[at]).get(0);
                     sum += first instanceof String ? ((String) first).length() : 1;
                 }
             }
@@ -141,14 +141,21 @@ final class HeapLane extends Lane {
         }
 
         @Override
-        BridgeTuple next() {
+        boolean advance() {
             if (position == end) {
-                return null;
+                return false;
             }
             int at = position++;
-            Origin origin = source.named(streams == null || streams[at] == null ? stream : streams[at]);
-            return origin.tuple(Plan.cast(values[at]), edges == null ? 0 : edges[2 * at], edges == null ? 0 : edges[2 * at + 1],
-                    trees == null ? null : trees[at]);
+            values = Plan.cast(lists[at]);
+            if (edges != null) {
+                root = edges[2 * at];
+                edge = edges[2 * at + 1];
+            }
+            if (streams != null || origin == null) {
+                origin = source.named(streams == null || streams[at] == null ? stream : streams[at]);
+                anchors = trees == null ? null : trees[at];
+            }
+            return true;
         }
     }
 }
