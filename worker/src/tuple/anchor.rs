@@ -80,7 +80,7 @@ impl Anchor {
         if self.is_tracked() { 1 + self.others.len() } else { 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn for_each(&self, mut visit: impl FnMut(Edge)) {
         if self.is_tracked() {
             visit(self.first);
@@ -98,7 +98,7 @@ impl Anchor {
     }
 
     /// Adds a child by `edge`, and gives the child's place in each tree.
-    #[inline]
+    #[inline(always)]
     pub(super) fn branch(&mut self, edge: u64, mut child: impl FnMut(Edge)) {
         let mut branch = |own: &mut Edge| {
             own.xor ^= edge;

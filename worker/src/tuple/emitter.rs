@@ -230,7 +230,7 @@ impl Emitter {
         Anchor::of_edges(edges)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ack(&mut self, anchor: &Anchor) {
         anchor.for_each(|edge| self.note(AckRecord::ack(Root(edge.root), edge.xor)));
     }

@@ -72,16 +72,30 @@ impl<'a> Reader<'a> {
         self.bytes(len)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self) -> Result<&'a str, Malformed> {
         let bytes = self.sized()?;
         // On a word, the call to `from_utf8` costs more than the rest of the read.
-        if bytes.is_ascii() {
+        if is_ascii(bytes) {
             #[allow(unsafe_code)]
             // SAFETY: ASCII is valid UTF-8.
             return Ok(unsafe { str::from_utf8_unchecked(bytes) });
         }
         str::from_utf8(bytes).map_err(|_| Malformed::Damaged)
+    }
+}
+
+/// Reads a word in a few overlapping loads, where a loop would end at an unpredictable turn.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&first), Some(&last)) if bytes.len() <= 8 => {
+            (u32::from_ne_bytes(first) | u32::from_ne_bytes(last)) & 0x8080_8080 == 0
+        }
+        (None, _) if !bytes.is_empty() => {
+            (bytes[0] | bytes[bytes.len() / 2] | bytes[bytes.len() - 1]).is_ascii()
+        }
+        _ => bytes.is_ascii(),
     }
 }
 
@@ -121,5 +135,22 @@ impl Writer<'_> {
     pub(super) fn sized(&mut self, tag: u8, content: &[u8]) {
         self.counted(tag, content.len());
         self.bytes(content);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_high_byte_is_found_wherever_it_stands() {
+        for len in 0..20 {
+            assert!(is_ascii(&vec![0x7f; len]));
+            for position in 0..len {
+                let mut bytes = vec![b'a'; len];
+                bytes[position] = 0x80;
+                assert!(!is_ascii(&bytes), "{bytes:?}");
+            }
+        }
     }
 }
