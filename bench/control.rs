@@ -13,7 +13,7 @@ mod load;
 use std::time::{Duration, Instant};
 
 use jstorm_common::nimbus_client;
-use jstorm_testkit::{Cluster, Flavor, Jdk, run, wait_until};
+use jstorm_testkit::{Cluster, Flavor, Jdk, peak_mebibytes, run, wait_until};
 use tokio::io::AsyncReadExt;
 
 use self::load::Ledger;
@@ -24,11 +24,7 @@ const CALLS: usize = 9;
 const JAR_BYTES: u64 = 200_000_000;
 
 pub fn cases() -> Vec<Case> {
-    let ours = |name: &str, run: fn() -> Vec<Measure>| {
-        let mut case = Case::new(name, move |_, _| run());
-        case.sides = &[Flavor::Ours];
-        case
-    };
+    let ours = |name, run: fn() -> Vec<Measure>| Case::ours(name, move |_| run());
     vec![
         ours("nimbus, 100 supervisors, 50 topologies", || large_cluster(100)),
         ours("nimbus, 1000 supervisors, 500 topologies", || large_cluster(1000)),
@@ -46,7 +42,7 @@ fn millis(work: impl FnOnce()) -> f64 {
 }
 
 fn peak_mib(rig: &Rig) -> f64 {
-    crate::usage::peak_mebibytes(rig.cluster.nimbuses[0].pid())
+    peak_mebibytes(rig.cluster.nimbuses[0].pid())
 }
 
 /// Each supervisor has four slots, and the topologies of 4 workers and 40 tasks fill half of them.

@@ -61,7 +61,7 @@ type PeerRun = dyn Fn(&Options) -> Vec<Measure>;
 pub struct Case {
     name: String,
     /// Ours comes first.
-    pub sides: &'static [Flavor],
+    sides: &'static [Flavor],
     run: Box<Run>,
     peers: Vec<(&'static str, Box<PeerRun>)>,
 }
@@ -71,6 +71,11 @@ impl Case {
     pub fn new(name: &str, run: impl Fn(Flavor, &Options) -> Vec<Measure> + 'static) -> Case {
         let sides = &[Flavor::Ours, Flavor::Stock];
         Case { name: name.to_owned(), sides, run: Box::new(run), peers: Vec::new() }
+    }
+
+    /// A case that stock has no part in.
+    pub fn ours(name: &str, run: impl Fn(&Options) -> Vec<Measure> + 'static) -> Case {
+        Case { sides: &[Flavor::Ours], ..Case::new(name, move |_, options| run(options)) }
     }
 
     /// Adds a side that is no JStorm cluster. Its figures are matched to ours by their units.

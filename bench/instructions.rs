@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::Context;
 use jstorm::{Result, TopologyBuilder, bolt, spout};
-use jstorm_testkit::{Flavor, Sandbox, run};
+use jstorm_testkit::{Sandbox, run};
 
 use crate::frame::{Case, Measure};
 
@@ -17,11 +17,7 @@ const SENTENCE: &str = "the quick brown fox jumps over one very lazy dog";
 const SENTENCES: usize = 20_000;
 
 pub fn cases() -> Vec<Case> {
-    let case = |(name, acked)| {
-        let mut case = Case::new(name, move |_, _| measure(acked));
-        case.sides = &[Flavor::Ours];
-        case
-    };
+    let case = |(name, acked)| Case::ours(name, move |_| measure(acked));
     [("instructions/unacked", false), ("instructions/acked", true)].map(case).into()
 }
 

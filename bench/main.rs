@@ -45,14 +45,15 @@ fn all_cases() -> Vec<frame::Case> {
 }
 
 fn main() -> anyhow::Result<()> {
-    if std::env::args().nth(1).as_deref() == Some(rust_word_count::AS_PROGRAM) {
-        return rust_word_count::program(&Vec::from_iter(std::env::args().skip(2)));
-    }
-    if std::env::args().nth(1).as_deref() == Some(instructions::AS_PROGRAM) {
-        return instructions::program(&Vec::from_iter(std::env::args().skip(2)));
-    }
-    if std::env::args().nth(1).as_deref() == Some(recovery::AS_PROGRAM[0]) {
-        return recovery::program::main(&Vec::from_iter(std::env::args().skip(2)));
+    // This executable is also the Rust topologies that the cases submit.
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    match arguments.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        Some((rust_word_count::AS_PROGRAM, rest)) => return rust_word_count::program(rest),
+        Some((instructions::AS_PROGRAM, rest)) => return instructions::program(rest),
+        Some((first, rest)) if first == recovery::AS_PROGRAM[0] => {
+            return recovery::program::main(rest);
+        }
+        _ => {}
     }
     frame::run(all_cases(), &frame::Options::parse());
     Ok(())

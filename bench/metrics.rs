@@ -30,15 +30,10 @@ const MARKS: [&str; 8] = [
 ];
 
 pub fn cases() -> Vec<Case> {
-    let ours = |name, run: fn(&Options) -> Vec<Measure>| {
-        let mut case = Case::new(name, move |_, options| run(options));
-        case.sides = &[Flavor::Ours];
-        case
-    };
     vec![
-        ours("metrics/cost/java", |options| cost(true, options)),
-        ours("metrics/cost/rust", |options| cost(false, options)),
-        ours("metrics/2000-tasks", |_| large_topology()),
+        Case::ours("metrics/cost/java", |options| cost(true, options)),
+        Case::ours("metrics/cost/rust", |options| cost(false, options)),
+        Case::ours("metrics/2000-tasks", |_| large_topology()),
     ]
 }
 

@@ -16,9 +16,7 @@ const TICKS_PER_SECOND: f64 = 10.0;
 const FULL: f64 = 0.8;
 
 pub fn cases() -> Vec<Case> {
-    let mut case = Case::new("overload", |_, options| measure(options));
-    case.sides = &[Flavor::Ours];
-    vec![case]
+    vec![Case::ours("overload", measure)]
 }
 
 fn measure(options: &Options) -> Vec<Measure> {

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use jstorm_http::client;
-use jstorm_testkit::{Cluster, Flavor, topology_jar, wait_until};
+use jstorm_testkit::{Cluster, topology_jar, wait_until};
 use serde_json::Value;
 
 use crate::frame::{Case, Measure, Options, median};
@@ -13,9 +13,7 @@ const LOADS: usize = 15;
 const TASKS: usize = 2000;
 
 pub fn cases() -> Vec<Case> {
-    let mut case = Case::new("pages with 2,000 tasks", |_, options| measure(options));
-    case.sides = &[Flavor::Ours];
-    vec![case]
+    vec![Case::ours("pages with 2,000 tasks", measure)]
 }
 
 fn measure(options: &Options) -> Vec<Measure> {

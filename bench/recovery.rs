@@ -26,9 +26,7 @@ pub const AS_PROGRAM: [&str; 1] = ["audited-program"];
 const OUTAGE: Duration = Duration::from_secs(250);
 
 pub fn cases() -> Vec<Case> {
-    let mut case = Case::new("recovery", |_, options| measure(options));
-    case.sides = &[Flavor::Ours];
-    vec![case]
+    vec![Case::ours("recovery", measure)]
 }
 
 fn measure(options: &Options) -> Vec<Measure> {

@@ -4,12 +4,12 @@ use std::thread::sleep;
 use std::time::Instant;
 
 use jstorm_common::cluster::now_ms;
-use jstorm_testkit::{Flavor, Reports, wait_until};
+use jstorm_testkit::{Flavor, Reports, resident_mebibytes, wait_until};
 
 use crate::frame::{Case, Measure, Options, median, tuned_cluster};
 use crate::peers::Platform;
 use crate::peers::storm::Storm;
-use crate::usage::{cpu_seconds, resident_mebibytes};
+use crate::usage::cpu_seconds;
 use crate::word_count;
 
 pub fn cases() -> Vec<Case> {

@@ -6,11 +6,11 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use jstorm::{Bolt, Next, Output, Result, Spout, SpoutOutput, TopologyBuilder, Tuple, bolt};
-use jstorm_testkit::{Flavor, WordCount};
+use jstorm_testkit::{Flavor, WordCount, peak_mebibytes};
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
 use crate::peers::loops;
-use crate::usage::{peak_mebibytes, per_second};
+use crate::usage::per_second;
 use crate::word_count::SENTENCES;
 
 /// The first argument of this executable when it is the topology.
@@ -22,8 +22,7 @@ pub fn cases() -> Vec<Case> {
     let case = |(workers, acked)| {
         let name =
             format!("rust-word-count/{workers}-worker/{}", if acked { "acked" } else { "unacked" });
-        let mut case = Case::new(&name, move |_, options| measure(workers, acked, options));
-        case.sides = &[Flavor::Ours];
+        let case = Case::ours(&name, move |options| measure(workers, acked, options));
         if workers == 1 { case.beside("Flink", loops::flink) } else { case }
     };
     [(1, false), (1, true), (2, false), (2, true)].map(case).into()

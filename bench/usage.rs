@@ -33,17 +33,3 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
-
-pub fn resident_mebibytes(pid: u32) -> f64 {
-    mebibytes(pid, "VmRSS:")
-}
-
-pub fn peak_mebibytes(pid: u32) -> f64 {
-    mebibytes(pid, "VmHWM:")
-}
-
-fn mebibytes(pid: u32, label: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let size = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
-    size.unwrap().trim().parse::<f64>().unwrap() / 1024.0
-}

@@ -13,6 +13,8 @@ import backtype.storm.tuple.Fields;
 import backtype.storm.tuple.Tuple;
 import backtype.storm.tuple.Values;
 import backtype.storm.utils.Utils;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -63,6 +65,10 @@ public final class Relay {
             if (polled.get() == 0) {
                 polled.set(1);
                 start = System.nanoTime();
+                if (rate == 0) {
+                    // Its file writes would cost more than an idle worker does.
+                    report.close();
+                }
             }
             if (report.stopRequested()) {
                 exhausted.set(1);
@@ -131,7 +137,6 @@ public final class Relay {
         public void prepare(Map conf, TopologyContext context, OutputCollector collector) {
             this.collector = collector;
             report = new Report(out, context);
-            report.start();
             new Thread(this::reportAtTheEnd).start();
         }
 
@@ -143,7 +148,7 @@ public final class Relay {
         }
 
         private void reportAtTheEnd() {
-            while (!report.stopRequested()) {
+            while (!Files.exists(Paths.get(out, "stop"))) {
                 Utils.sleep(500);
             }
             reportPercentiles();
