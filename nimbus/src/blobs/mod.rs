@@ -62,12 +62,24 @@ impl BlobStore {
         source: Source,
         meta: Option<SettableBlobMeta>,
     ) -> Result<()> {
+        self.put_numbered(fenced, key, source, meta, 1).await
+    }
+
+    async fn put_numbered(
+        &self,
+        fenced: &ClusterState,
+        key: &str,
+        source: Source,
+        meta: Option<SettableBlobMeta>,
+        sequence_min: i32,
+    ) -> Result<()> {
         keys::check(key)?;
         let staged =
             self.disk.stage(source).await.with_context(|| format!("cannot store {key}"))?;
         let _guard = self.locks.lock(key).await;
         let before = versions(fenced, key).await?;
         let sequence = before.map(|it| it.issued).max(self.disk.sequence(key)).unwrap_or(0) + 1;
+        let sequence = sequence.max(sequence_min);
         match before.filter(|_| self.disk.holds(key)) {
             Some(before) => {
                 fenced.set_blob_versions(key, BlobVersions { issued: sequence, ..before }).await?
@@ -108,8 +120,11 @@ impl BlobStore {
         Ok(())
     }
 
+    /// The copy is numbered no lower than its source. So a backup outnumbers any deleted backup of
+    /// an older version, which a nimbus that was away may still hold.
     pub async fn copy(&self, fenced: &ClusterState, from: &str, to: &str) -> Result<()> {
-        self.put(fenced, to, Source::Copy(self.path(from).await?), None).await
+        let source = Source::Copy(self.path(from).await?);
+        self.put_numbered(fenced, to, source, None, self.disk.sequence(from).unwrap_or(1)).await
     }
 
     pub async fn remove(&self, fenced: &ClusterState, key: &str) -> Result<()> {

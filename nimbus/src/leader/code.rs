@@ -66,11 +66,15 @@ impl Leader {
 
     /// Copies the blobs that go with the stored `conf`, for [`Self::restore_blobs`].
     pub(super) async fn back_up_blobs(&self, id: &str, conf: &Conf) -> Result<()> {
-        let mut backups = Vec::new();
-        for key in keys::of_topology(id, conf)? {
-            let backup = keys::backup(&key);
-            self.data.blobs.copy(&self.cluster, &key, &backup).await?;
-            backups.push(backup);
+        let in_use = keys::of_topology(id, conf)?;
+        let backups = Vec::from_iter(in_use.iter().map(|key| keys::backup(key)));
+        if let Some(taken) = backups.iter().find(|backup| in_use.contains(backup)) {
+            return Err(invalid(format!(
+                "a backup would replace the library {taken}; deploy the topology again without it"
+            )));
+        }
+        for (key, backup) in in_use.iter().zip(&backups) {
+            self.data.blobs.copy(&self.cluster, key, backup).await?;
         }
         self.publish(&backups, FOLLOWER_WAIT).await
     }

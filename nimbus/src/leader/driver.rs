@@ -92,6 +92,9 @@ impl Leader {
         let state = topology.state();
         // A stock leader leaves only the status and the wait.
         let inherited = Timer::after(Duration::from_secs(state.base.delay_secs.max(0) as u64));
+        // A library that a half-stored conf names may be missing, and the undo is what mends that.
+        let trouble =
+            trouble.filter(|_| state.damaged || state.pending != Some(Pending::UndoUpdate));
         let is_held_up = |pending: &Pending| *pending == Pending::Update && is_stale;
         match (state.base.status, state.pending.filter(|pending| !is_held_up(pending))) {
             (status, Some(Pending::Kill { timer, successor })) => {
