@@ -1,4 +1,4 @@
-# The settings that jstorm reads, and their defaults. This file is compiled into the binary:
+# The built-in defaults. This file is compiled into the binary:
 # to change a value, set the key in storm.yaml. JVMs take their other defaults from jstorm-core.
 
 ## Folders
@@ -39,6 +39,7 @@ java.library.path: "/usr/local/lib:/opt/local/lib:/usr/lib"
 nimbus.thrift.port: 8627
 nimbus.thrift.max_buffer_size: 16384000
 nimbus.deamon.logview.port: 8621
+nimbus.hostname: null
 nimbus.use.ip: true
 nimbus.monitor.freq.secs: 10
 nimbus.task.launch.secs: 240

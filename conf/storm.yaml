@@ -1,4 +1,5 @@
-# Settings for this host. defaults.yaml lists the rest, and `jstorm check` examines this file.
+# Settings for this host. The manual's configuration.md lists the rest, and `jstorm check` examines
+# this file.
 
 storm.zookeeper.servers:
   - "localhost"

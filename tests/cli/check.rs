@@ -27,7 +27,7 @@ fn check_passes_a_sound_host_and_names_each_fault_of_another() {
         &check(slips).ok(),
         &[
             "warn line 1: storm.zookeper.servers is not a known setting; did you mean storm.zookeeper.servers?",
-            "note line 2: nimbus.childopts has no effect here",
+            "note line 2: nimbus.childopts has no effect on the daemons",
             "my.own.key is also set on line 3",
             "ok   ZooKeeper answers",
             "ok   Java ",

@@ -1,7 +1,8 @@
-//! Every verb, run as a user would.
+//! Every verb, run as a user would, and the settings that they read.
 
 mod check;
 mod daemons;
+mod keys;
 mod local;
 mod repair;
 mod settings;

@@ -1,7 +1,6 @@
 //! The HTTP ports, logs, thread dumps and the timeline, and daemons as an operator installs them.
 
 mod install;
-mod keys;
 mod rig;
 mod server;
 mod stock;

@@ -4,8 +4,8 @@ use jstorm_common::conf::{Conf, Layers, Value};
 
 use super::Level;
 
-/// The starts of keys that do nothing here, and why.
-const NO_EFFECT: [(&[&str], &str); 5] = [
+/// The starts of keys that the daemons ignore, and why.
+const NO_EFFECT: [(&[&str], &str); 6] = [
     (
         &[
             "nimbus.childopts",
@@ -18,9 +18,10 @@ const NO_EFFECT: [(&[&str], &str); 5] = [
             "nimbus.thrift.threads",
             "drpc.invocations.threads",
         ],
-        "the daemons are not JVMs",
+        "they are not JVMs",
     ),
-    (&["nimbus.host", "nimbus.seeds"], "clients find nimbus through ZooKeeper"),
+    (&["nimbus.host"], "only start.sh reads it, to choose what to start"),
+    (&["nimbus.seeds"], "clients find nimbus through ZooKeeper"),
     (
         &["ui.", "logviewer.", "pacemaker.", "zmq.", "storm.local.mode.zmq"],
         "there is no such service",
@@ -66,7 +67,7 @@ pub(super) fn examine(layers: &Layers, defaults_in_jar: &Conf) -> Vec<(Level, St
         } else if let Some((_, why)) =
             NO_EFFECT.iter().find(|(starts, _)| starts.iter().any(|start| key.starts_with(start)))
         {
-            Some((Level::Note, format!("{key} has no effect here: {why}")))
+            Some((Level::Note, format!("{key} has no effect on the daemons: {why}")))
         } else if known.contains_key(key) {
             None
         } else if let Some(near) = nearest(key, &known) {

@@ -50,8 +50,10 @@ const NOT_READ: [&str; 13] = [
     "transactional.zookeeper.port",
     "transactional.zookeeper.servers",
 ];
-/// The code puts these together from parts.
-const COMPOSED: [&str; 7] = [
+/// The code puts these together from parts, or a script reads them.
+const COMPOSED: [&str; 9] = [
+    "nimbus.host",
+    "nimbus.host.start.supervisor",
     "nimbus.hostname",
     "nimbus.use.ip",
     "supervisor.hostname",
