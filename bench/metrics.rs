@@ -86,7 +86,7 @@ fn large_topology() -> Vec<Measure> {
     let id = rig.run(submit(&mut nimbus, "large", &conf, &two_steps(TASKS - 3))).unwrap();
     let (workers, node) = (rig.assignment(&id).workers, &rig.cluster.nimbuses[0]);
     let counters = rig.info("large").components.into_iter().find(|it| it.name == "count").unwrap();
-    let address = format!("{}:{}", node.host, node.port("nimbus.deamon.logview.port"));
+    let address = node.http_address();
 
     let (mut round, mut measures) = (0, Vec::new());
     let topology = "/api/v1/topologies/large";

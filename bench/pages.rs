@@ -20,7 +20,7 @@ fn measure(options: &Options) -> Vec<Measure> {
     let cluster = Cluster::builder().conf("worker.memory.size", 1_i64 << 30).start();
     cluster.submit(&topology_jar("tests/web/java"), "web.Shop", &["wide", "wide", "2"]).ok();
     let nimbus = &cluster.nimbuses[0];
-    let address = format!("{}:{}", nimbus.host, nimbus.port("nimbus.deamon.logview.port"));
+    let address = nimbus.http_address();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let fetch = |path: &str| {
         let path = format!("/api/v1/{path}");

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Instant;
 
 use jstorm_common::cluster::now_ms;
-use jstorm_testkit::{Flavor, Reports, resident_mebibytes, wait_until};
+use jstorm_testkit::{Flavor, Reports, proportional_mebibytes, resident_mebibytes, wait_until};
 
 use crate::frame::{Case, Measure, Options, median, tuned_cluster};
 use crate::peers::Platform;
@@ -47,6 +47,7 @@ fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
     }
     let seconds = first_second..now_ms() / 1000;
     let memory = on.daemons().into_iter().map(resident_mebibytes).sum();
+    let unshared = on.daemons().into_iter().map(proportional_mebibytes).sum();
 
     reports.stop();
     wait_until("every id to be acked", || {
@@ -66,5 +67,6 @@ fn measure(on: &dyn Platform, rate: u32, options: &Options) -> Vec<Measure> {
         cores,
         Measure::cost("s from submit to first ack", to_first_ack),
         Measure::cost("MiB of nimbus and supervisor", memory),
+        Measure::cost("the same, with shared pages divided", unshared),
     ]
 }

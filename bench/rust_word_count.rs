@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 use jstorm::{Bolt, Next, Output, Result, Spout, SpoutOutput, TopologyBuilder, Tuple, bolt};
-use jstorm_testkit::{Flavor, WordCount, peak_mebibytes};
+use jstorm_testkit::{Flavor, Sandbox, WordCount, peak_mebibytes};
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
 use crate::peers::loops;
@@ -23,7 +24,11 @@ pub fn cases() -> Vec<Case> {
         let name =
             format!("rust-word-count/{workers}-worker/{}", if acked { "acked" } else { "unacked" });
         let case = Case::ours(&name, move |options| measure(workers, acked, options));
-        if workers == 1 { case.beside("Flink", loops::flink) } else { case }
+        match (workers, acked) {
+            (1, false) => case.beside("Flink", loops::flink).beside("no framework", floor),
+            (1, true) => case.beside("Flink", loops::flink),
+            _ => case,
+        }
     };
     [(1, false), (1, true), (2, false), (2, true)].map(case).into()
 }
@@ -46,6 +51,28 @@ fn measure(workers: u32, acked: bool, options: &Options) -> Vec<Measure> {
     ]
 }
 
+/// The same splitting and counting in two loops that share nothing.
+fn floor(options: &Options) -> Vec<Measure> {
+    let sandbox = Sandbox::new();
+    let folder = WordCount::in_sandbox(&sandbox, "words", SENTENCES).folder.clone();
+    let sentences = Sentences::open(&folder, false).unwrap().sentences;
+    let words_per_second = || {
+        let (mut counter, began) = (Count::new(PathBuf::new()), Instant::now());
+        while began.elapsed() < options.seconds {
+            for sentence in &sentences {
+                sentence.split_ascii_whitespace().for_each(|word| counter.add(word));
+            }
+        }
+        assert_eq!(counter.counts.values().sum::<u64>(), counter.words);
+        counter.words as f64 / began.elapsed().as_secs_f64()
+    };
+    let rate = thread::scope(|scope| {
+        let other = scope.spawn(words_per_second);
+        words_per_second() + other.join().unwrap()
+    });
+    vec![Measure::rate("million words/s", rate / 1e6)]
+}
+
 /// Takes a folder, the number of workers and whether to ack. It reports as the jar does.
 pub fn program(arguments: &[String]) -> Result<()> {
     let (folder, acked) = (PathBuf::from(&arguments[0]), arguments[2].parse()?);
@@ -61,7 +88,7 @@ pub fn program(arguments: &[String]) -> Result<()> {
     builder
         .set_bolt("count", move |context| {
             let file = folder.join(format!("count-{}", context.task_id()));
-            Ok(Count { counts: HashMap::default(), words: 0, file })
+            Ok(Count::new(file))
         })
         .parallelism(2)
         .tick_every(REPORT_EVERY)
@@ -158,6 +185,19 @@ struct Count {
 }
 
 impl Count {
+    fn new(file: PathBuf) -> Self {
+        Self { counts: HashMap::default(), words: 0, file }
+    }
+
+    #[inline]
+    fn add(&mut self, word: &str) {
+        match self.counts.get_mut(word) {
+            Some(count) => *count += 1,
+            None => _ = self.counts.insert(word.to_owned(), 1),
+        }
+        self.words += 1;
+    }
+
     fn report(&self, closed: bool) -> Result<()> {
         let millis = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as u64;
         let rows = [("words", self.words), ("millis", millis), ("closed", closed.into())];
@@ -167,12 +207,7 @@ impl Count {
 
 impl Bolt for Count {
     fn execute(&mut self, input: &Tuple, _: &mut Output) -> Result<()> {
-        let word: &str = input.get("word")?;
-        match self.counts.get_mut(word) {
-            Some(count) => *count += 1,
-            None => _ = self.counts.insert(word.to_owned(), 1),
-        }
-        self.words += 1;
+        self.add(input.get("word")?);
         Ok(())
     }
 

@@ -1,11 +1,15 @@
 //! Topologies of many shapes, with values of many kinds, whose bolts only pass tuples on.
 
-use jstorm_testkit::{Jdk, Reports, wait_until};
+use std::time::{Duration, Instant};
+
+use jstorm_testkit::{Flavor, Jdk, Reports, wait_until};
 
 use crate::frame::{Case, Measure, Options, tuned_cluster};
 use crate::peers::Platform;
 use crate::usage::per_second;
 use crate::word_count;
+
+const STOCK_DRAIN_MAX: Duration = Duration::from_secs(5);
 
 /// Each with its options for `Shapes.java`.
 const SHAPES: [(&str, &str); 19] = [
@@ -33,23 +37,41 @@ const SHAPES: [(&str, &str); 19] = [
 pub fn cases() -> Vec<Case> {
     let on = |jdk: fn() -> Jdk, name: &str, settings: &'static str| {
         Case::new(&format!("shapes/{name}"), move |flavor, options| {
-            measure(&tuned_cluster(flavor).jdk(jdk()).start(), settings, options)
+            let mut cluster = tuned_cluster(flavor).jdk(jdk());
+            if flavor == Flavor::Stock {
+                // Under a flood, its flow control between workers can deadlock.
+                cluster = cluster.conf("topology.backpressure.enable", false);
+                if settings.contains("bytes=100000") {
+                    cluster = cluster.conf("task.msg.batch.size", 4);
+                }
+            }
+            measure(&cluster.start(), flavor, settings, options)
         })
     };
     let shapes = SHAPES.into_iter().map(|(name, settings)| on(Jdk::oldest, name, settings));
     shapes.chain([on(Jdk::installed, "installed-jdk", "workers=2 chain=2 text=20")]).collect()
 }
 
-fn measure(on: &dyn Platform, settings: &str, options: &Options) -> Vec<Measure> {
+fn measure(on: &dyn Platform, flavor: Flavor, settings: &str, options: &Options) -> Vec<Measure> {
     let reports = Reports::new(on.sandbox(), "shapes");
     let mut arguments = vec![reports.folder.display().to_string()];
     arguments.extend(settings.split(' ').map(String::from));
     on.submit(&on.jar(&["bench/java/shapes", word_count::SOURCES]), "example.Shapes", &arguments);
-    let rate = per_second(&reports, "sent", 1, options);
+    let rate = per_second(&reports, "arrived", 1, options);
     reports.stop();
-    wait_until("every tuple to arrive", || {
-        reports.total("exhausted") == 1 && reports.total("arrived") >= reports.total("sent")
-    });
-    assert_eq!([reports.total("arrived"), reports.total("failed")], [reports.total("sent"), 0]);
-    vec![Measure::rate("thousand tuples/s", rate / 1000.0)]
+    let missing = || reports.total("sent").saturating_sub(reports.total("arrived"));
+    let (stopped, mut measures) =
+        (Instant::now(), vec![Measure::rate("thousand tuples/s", rate / 1000.0)]);
+    let has_drained = || reports.total("exhausted") == 1 && missing() == 0;
+    if flavor == Flavor::Ours {
+        wait_until("every tuple to arrive", has_drained);
+        assert_eq!([reports.total("arrived"), reports.total("failed")], [reports.total("sent"), 0]);
+    } else {
+        // Stock can stall, or queue minutes of work. Its rate is shown all the same.
+        wait_until("stock to drain", || has_drained() || stopped.elapsed() > STOCK_DRAIN_MAX);
+        if missing() > 0 {
+            measures.push(Measure::cost("tuples missing after the end", missing() as f64));
+        }
+    }
+    measures
 }

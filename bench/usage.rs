@@ -24,8 +24,11 @@ pub fn per_second(reports: &Reports, counter: &str, tasks: usize, options: &Opti
     sleep(options.warm_up);
     let before = samples();
     sleep(options.seconds);
-    let spans = before.into_iter().zip(samples());
-    spans.map(|(from, to)| (to.0 - from.0) / (to.1 - from.1) * 1000.0).sum()
+    let after = samples();
+    assert_eq!(before.len(), after.len(), "some tasks started late; lengthen --warm-up");
+    let spans = before.iter().zip(&after).map(|(from, to)| (to.0 - from.0, to.1 - from.1));
+    let (counted, millis) = spans.fold((0.0, 0.0), |sum, span| (sum.0 + span.0, sum.1 + span.1));
+    counted / (millis / after.len() as f64) * 1000.0
 }
 
 pub fn cpu_seconds(pid: u32) -> f64 {

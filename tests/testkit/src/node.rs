@@ -71,6 +71,11 @@ impl Node {
         format!("{}:{}", self.host, self.port(key))
     }
 
+    /// The `host:port` of a nimbus's or a supervisor's HTTP service.
+    pub fn http_address(&self) -> String {
+        format!("{}:{}", self.host, self.port(&format!("{}.deamon.logview.port", self.role.verb())))
+    }
+
     /// Where the daemon reads its `storm.yaml`. Not `conf/`, whose file a stock supervisor overwrites.
     pub fn conf_dir(&self) -> PathBuf {
         self.home.join("live")

@@ -84,6 +84,13 @@ pub fn is_running(pid: u32) -> bool {
     fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|arguments| !arguments.is_empty())
 }
 
+/// Whether every thread of a process has obeyed SIGSTOP.
+pub fn is_stopped(pid: u32) -> bool {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let mut states = threads.filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
+    states.all(|status| status.contains("(stopped)"))
+}
+
 /// A background process whose output goes to a file. Dropping it kills it.
 pub struct Daemon {
     child: Child,
