@@ -17,7 +17,6 @@
 //! ```
 
 mod blobs;
-mod blocking;
 mod data;
 mod drpc;
 mod errors;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jstorm_common::address;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::{ClusterState, Error};
 use jstorm_common::conf::Conf;
 use jstorm_common::local::{ContainerHeartbeat, LocalDir, PidFile};
@@ -15,7 +16,6 @@ use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
 
 use crate::blobs::{BlobStore, Inbox, Transfers};
-use crate::blocking::blocking;
 use crate::data::NimbusData;
 use crate::follower::Election;
 use crate::http::Token;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jstorm_common::address;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::ClusterState;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::LocalDir;
@@ -52,11 +53,4 @@ impl Context {
 
 pub fn period(conf: &Conf, key: &str, default_secs: u64) -> Result<Duration> {
     Ok(conf.secs_or(key, default_secs)?.max(PERIOD_MIN))
-}
-
-/// Runs file work off the runtime's threads.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

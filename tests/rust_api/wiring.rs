@@ -28,7 +28,7 @@ fn every_mistake_is_reported_with_its_name_and_the_nearest_match() {
             r#"bolt "count" groups by unknown field "Line" of stream "default" of "lines"; did you mean "line"?"#,
             r#"bolt "count" reads unknown stream "default" of "split"; declare the fields that "split" emits"#,
             r#"bolt "split" has a duplicate id; rename one of the two"#,
-            r#"bolt "split" needs a parallelism from 1 to 100000"#,
+            r#"bolt "split" needs a parallelism from 1 to 30000"#,
             r#"bolt "total" groups by no field; name one, or use global_grouping"#,
             r#"bolt "split" would never be called; give it a grouping or tick_every"#,
         ]

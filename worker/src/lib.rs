@@ -16,6 +16,7 @@ mod process;
 mod refresh_connections;
 mod run;
 pub mod rust;
+pub mod spelling;
 mod stacks;
 mod transport;
 pub mod tuple;

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 
 use jstorm_common::conf::Conf;
+use jstorm_common::graph_rules::{ID_ADVICE, TASKS_MAX, is_valid_id};
 use jstorm_thrift::types::{
     Bolt, ComponentCommon, ComponentObject, GlobalStreamId, Grouping, SpoutSpec, StormTopology,
     StreamInfo,
 };
 
-/// Task ids have 17 bits.
-const PARALLELISM_MAX: u32 = 100_000;
+use crate::spelling::suggest;
 
 /// A component as its author declared it.
 #[derive(Debug, Clone)]
@@ -77,30 +77,6 @@ pub fn wire(nodes: &[Node]) -> Result<StormTopology, Vec<Mistake>> {
     if mistakes.is_empty() { Ok(graph(nodes)) } else { Err(mistakes) }
 }
 
-/// Advice for a name that is not among `known`: the nearest, and the rest if that is far off.
-pub fn suggest(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const LISTED_MAX: usize = 8;
-    const COMPARED_CHARS_MAX: usize = 100;
-    let folded =
-        |text: &str| text.to_lowercase().chars().take(COMPARED_CHARS_MAX).collect::<String>();
-    let name = folded(name);
-    let distance =
-        |known: &str| (strsim::osa_distance(&name, &folded(known)), format!("{known:?}"));
-    let mut known: Vec<_> = known.into_iter().map(|known| distance(known.as_ref())).collect();
-    known.sort();
-    match &known[..] {
-        [] => "none is declared".to_owned(),
-        [(_, only)] => format!("did you mean {only}?"),
-        [(edits, nearest), ..] if *edits <= name.len().div_ceil(3) => {
-            format!("did you mean {nearest}?")
-        }
-        [(_, nearest), others @ ..] => {
-            let others: Vec<_> = others.iter().take(LISTED_MAX).map(|(_, name)| &**name).collect();
-            format!("did you mean {nearest}, or one of {}?", others.join(", "))
-        }
-    }
-}
-
 fn check_declarations(node: &Node, note: &mut impl FnMut(Spot, String)) {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if node.id.is_empty() || node.id.starts_with("__") || !node.id.chars().all(allowed) {
@@ -109,16 +85,13 @@ fn check_declarations(node: &Node, note: &mut impl FnMut(Spot, String)) {
             "needs an id of letters, digits, - _ and . that does not start with __".into(),
         );
     }
-    if !(1..=PARALLELISM_MAX).contains(&node.parallelism) {
-        note(Spot::Parallelism, format!("needs a parallelism from 1 to {PARALLELISM_MAX}"));
+    if !(1..=TASKS_MAX).contains(&node.parallelism) {
+        note(Spot::Parallelism, format!("needs a parallelism from 1 to {TASKS_MAX}"));
     }
     for (index, (stream, fields)) in node.streams.iter().enumerate() {
         let spot = Spot::Stream(index);
-        if stream.is_empty() || stream.starts_with("__") {
-            note(
-                spot,
-                format!("declares stream {stream:?}; a name must not be empty or start with __"),
-            );
+        if !is_valid_id(stream) {
+            note(spot, format!("declares stream {stream:?}; {ID_ADVICE}"));
         }
         if node.streams[..index].iter().any(|(earlier, _)| earlier == stream) {
             note(spot, format!("declares stream {stream:?} twice; remove one"));

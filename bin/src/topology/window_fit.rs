@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jstorm_worker::engine::{MESSAGE_TIMEOUT_DEFAULT, MESSAGE_TIMEOUT_KEY};
-use jstorm_worker::wiring::suggest;
+use jstorm_worker::spelling::suggest;
 
 use super::builder::TopologyBuilder;
 use super::declarer::TICK_KEY;

@@ -6,8 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-
-use crate::blocking::blocking;
+use jstorm_common::blocking::blocking;
 
 /// Far above any real jar, and a bound on what one runaway upload can do to the disk.
 const FILE_BYTES_MAX: u64 = 4 << 30;

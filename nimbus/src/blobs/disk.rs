@@ -9,9 +9,10 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::blob_key;
 use jstorm_common::conf::Conf;
-use jstorm_common::local::files::read_java;
+use jstorm_common::local::files::{self, read_java};
 use jstorm_common::{jar, java_hash};
 use jstorm_thrift::codec;
 use jstorm_thrift::types::{ReadableBlobMeta, SettableBlobMeta, StormTopology};
@@ -20,7 +21,6 @@ use parking_lot::Mutex;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::keys;
-use crate::blocking::blocking;
 
 const BUCKETS: u32 = 1024;
 const DATA: &str = "data_";
@@ -54,7 +54,7 @@ impl Disk {
         let disk = Self { root, held: Mutex::default() };
         // Confs hold secrets.
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&disk.root)?;
-        ignore_missing(fs::remove_dir_all(disk.staging()))?;
+        files::remove(&disk.staging())?;
         fs::create_dir(disk.staging())?;
         for bucket in fs::read_dir(&disk.root)? {
             for entry in fs::read_dir(bucket?.path()).into_iter().flatten() {
@@ -167,7 +167,7 @@ impl Disk {
         let mut held = self.held.lock();
         for kind in [DATA, META] {
             let folder = self.folder(kind, key);
-            ignore_missing(fs::remove_dir_all(&folder))?;
+            files::remove(&folder)?;
             // Fails while the bucket holds other blobs.
             let _ = folder.parent().map(fs::remove_dir);
         }
@@ -213,9 +213,4 @@ fn is_unusable(key: &str, path: &Path) -> bool {
 /// What Thrift calls a blob's version: its file time in milliseconds.
 pub fn version(file: &Metadata) -> i64 {
     file.mtime() * 1000 + file.mtime_nsec() / 1_000_000
-}
-
-fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
-    result
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use jstorm_common::blocking::blocking;
 use jstorm_common::jar::{self, OpenError, RESOURCES_BYTES_MAX};
+use jstorm_common::local::files;
 use log::{info, warn};
 use uuid::Uuid;
 
 use super::sessions::Sessions;
 use super::{chunks, keys};
-use crate::blocking::blocking;
 use crate::errors::invalid;
 
 /// Holds an upload's files until they are finished, so that half a jar is never taken for a jar.
@@ -219,10 +220,7 @@ fn changed_within(path: &Path, age: Duration) -> bool {
 }
 
 fn remove(path: &Path) {
-    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    if let Err(error) = removed
-        && error.kind() != std::io::ErrorKind::NotFound
-    {
-        warn!("cannot remove {}: {error}", path.display());
+    if let Err(error) = files::remove(path) {
+        warn!("cannot clear the inbox: {error}");
     }
 }

@@ -1,5 +1,6 @@
 //! What nimbus works out from a submitted graph and conf. Nothing here does I/O.
 
+pub mod check;
 pub mod conf;
 pub mod graph;
 pub mod runtime;
@@ -10,6 +11,7 @@ pub mod workers;
 use anyhow::{Context, Result};
 use jstorm_common::cluster::ComponentKind;
 use jstorm_common::conf::Conf;
+pub use jstorm_common::graph_rules::is_system;
 use jstorm_thrift::types::{ComponentCommon, ComponentObject, StormTopology};
 
 /// A spout, state spout or bolt.
@@ -49,11 +51,6 @@ pub fn commons_mut(
 
 pub fn component_conf(id: &str, common: &ComponentCommon) -> Result<Conf> {
     conf::parse(common.json_conf.as_deref()).with_context(|| format!("the conf of component {id}"))
-}
-
-/// Ids with this prefix belong to the platform.
-pub fn is_system(id: &str) -> bool {
-    id.starts_with("__")
 }
 
 /// A 2.4.0 client declares this stream on every component.

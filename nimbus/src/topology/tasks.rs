@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jstorm_common::cluster::{ComponentKind, TaskId, TaskInfo, Tasks};
 use jstorm_common::conf::Conf;
+use jstorm_common::graph_rules::TASKS_MAX;
 use jstorm_common::java_hash;
 use jstorm_thrift::types::StormTopology;
 
@@ -14,8 +15,6 @@ use crate::errors::invalid;
 
 /// A task id has 17 bits inside the id of a tuple tree.
 const TASK_ID_LIMIT: TaskId = 1 << 17;
-/// An assignment takes 30 bytes for each task, and has to fit one ZooKeeper node.
-const TASKS_MAX: i64 = 30_000;
 
 /// The tasks that `code` calls for. Those in `current` keep their ids: a component that shrinks
 /// loses its highest, and new tasks are numbered above all the others.
@@ -26,7 +25,7 @@ pub fn number(code: &StormTopology, conf: &Conf, current: &Tasks) -> Result<Task
         .chain([(ACKER, conf::ackers(conf)?.min(cap)), (MASTER, 1), (SYSTEM, 0)])
         .collect();
     let total: i64 = counts.values().copied().map(i64::from).sum();
-    if total > TASKS_MAX {
+    if total > TASKS_MAX.into() {
         let (largest, _) = counts.iter().max_by_key(|(_, count)| **count).expect("there are some");
         return Err(invalid(format!(
             "the topology has {total} tasks, over the limit of {TASKS_MAX}; lower the parallelism of {largest}"

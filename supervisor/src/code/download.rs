@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::{self, BlobHolder, UpgradeStage, blob_key};
 use jstorm_common::local::TopologyDir;
 use jstorm_common::local::files::{self, At};
@@ -12,7 +13,7 @@ use jstorm_common::nimbus_client::{connect_to, receive_blob};
 use tokio_util::sync::CancellationToken;
 
 use super::install;
-use crate::context::{Context, blocking};
+use crate::context::Context;
 
 /// A holder that takes this long to answer is frozen, and the next is tried.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::ErrorKind;
 use jstorm_common::local::files;
 use jstorm_http::timeline::Kind;
@@ -11,7 +12,6 @@ use log::{info, warn};
 use super::plan::{Code, Edition};
 use super::{Event, Host};
 use crate::code::{self, Sources};
-use crate::context::blocking;
 use crate::keeper;
 use crate::report::Failure;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::{ErrorKind, WorkerSlot, now_secs};
 use jstorm_common::conf::Conf;
 use jstorm_common::launch::{Launch, Runtime};
@@ -19,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::silence::{Limits, silence};
 use crate::code::check_files;
-use crate::context::{Context, blocking};
+use crate::context::Context;
 use crate::launcher::{Exit, RunningWorker, WorkerSpec};
 use crate::logs::WorkerLogs;
 use crate::report::Failure;

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use jstorm_common::blocking::blocking;
 use jstorm_common::cluster::topology_name;
 use jstorm_common::conf::Conf;
 use jstorm_common::local::files;
 use log::{info, warn};
 
-use crate::context::{Context, blocking};
+use crate::context::Context;
 
 const AGE_KEY: &str = "logviewer.cleanup.age.mins";
 const AGE_DEFAULT_MINS: u32 = 7 * 24 * 60;

@@ -6,11 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use jstorm_common::blocking::blocking;
 use jstorm_common::launch::worker_file;
 use log::warn;
 
 pub use self::expiry::LogExpiry;
-use crate::context::blocking;
 
 const TAIL_BYTES: u64 = 3 << 10;
 /// Beyond this the output moves to `.1`, so a chatty worker takes about twice as much disk.

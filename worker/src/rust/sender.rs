@@ -10,8 +10,8 @@ use super::context::TopologyContext;
 use super::site::Site;
 use crate::engine::{Plan, Severity};
 use crate::metrics::{Counter, Timing};
+use crate::spelling::suggest;
 use crate::tuple::{self, CustomGroupings, DEFAULT_STREAM, Emitter, StreamRef};
-use crate::wiring::suggest;
 
 /// Why a tuple was not sent: it does not suit its stream, or no tuple can hold one of its values.
 /// It went to no task at all.

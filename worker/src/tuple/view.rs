@@ -12,7 +12,7 @@ use super::record::Record;
 use super::value::{List, Value};
 use super::wire::{Malformed, Reader};
 use crate::engine::Component;
-use crate::wiring::suggest;
+use crate::spelling::suggest;
 
 /// A value is shown in an error up to this many characters.
 const SHOWN_CHARS_MAX: usize = 80;

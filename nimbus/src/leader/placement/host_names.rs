@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use futures::stream::{self, StreamExt};
 use jstorm_common::address;
+use jstorm_common::blocking::blocking;
 use tokio::time::timeout;
 
 use super::Supervisor;
-use crate::blocking::blocking;
 
 /// More than any cluster has.
 const HOSTS_MAX: usize = 10_000;

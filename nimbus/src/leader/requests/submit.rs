@@ -21,6 +21,7 @@ use crate::leader::placement::{self, Plan};
 use crate::leader::running::{Running, State, Successor};
 use crate::leader::{Held, Leader};
 use crate::scheduler::Keep;
+use crate::topology::check::{check_graph, check_name};
 use crate::topology::conf::{self, HOT_DEPLOY, Profile, UPGRADE};
 use crate::topology::runtime::{self, REASON_KEY};
 use crate::topology::{graph, tasks};
@@ -52,8 +53,8 @@ impl Leader {
         upload: Upload,
     ) -> Result<String> {
         let name = submission.name.clone();
-        graph::check_name(&name)?;
-        graph::check(&submission.code)?;
+        check_name(&name)?;
+        check_graph(&submission.code)?;
         if submission.conf.bool_or(UPGRADE, false)? {
             let old = self.hold_predecessor(&name, UPGRADE).await?;
             return self.begin_upgrade(&old, submission, upload).await;

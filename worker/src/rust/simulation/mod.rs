@@ -26,11 +26,11 @@ use crate::engine::{
     BATCH_TUPLES_MAX, Batch, Component, Event, Language, Payload, Plan, TaskSettings,
 };
 use crate::metrics::USER_GROUP;
+use crate::spelling::suggest;
 use crate::tuple::{
     Anchor, DEFAULT_STREAM, Emitter, FromValues, OwnedTuple, Records, Schema, StreamRef, Tuple,
     Values,
 };
-use crate::wiring::suggest;
 
 /// A drain that has moved this many tuples is taken to be endless.
 const DRAIN_TUPLES_MAX: u64 = 2_000_000;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use jstorm_worker::wiring::suggest;
+use jstorm_worker::spelling::suggest;
 
 use super::item::Item;
 

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use jstorm_common::conf::{Conf, Value};
 use jstorm_thrift::types::{ComponentObject, Grouping, NullStruct, ShellComponent};
 use jstorm_worker::multilang::{ARGUMENTS_KEY, DEFAULT_STREAM, ENVIRONMENT_KEY};
-use jstorm_worker::wiring::{Input, Node, Spot, suggest};
+use jstorm_worker::spelling::suggest;
+use jstorm_worker::wiring::{Input, Node, Spot};
 
 use super::command;
 use super::item::{Item, Section};

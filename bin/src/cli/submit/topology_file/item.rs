@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use jstorm_common::conf::Value;
-use jstorm_worker::wiring::suggest;
+use jstorm_worker::spelling::suggest;
 
 use super::outline::{Outline, Shape};
 
