@@ -7,13 +7,9 @@ use jstorm_http::client::{self, Reply};
 use jstorm_testkit::Node;
 use serde_json::Value;
 
-pub fn address(node: &Node) -> String {
-    format!("{}:{}", node.host, node.port(&format!("{}.deamon.logview.port", node.role.verb())))
-}
-
 pub fn send(node: &Node, request: axum::http::request::Builder) -> anyhow::Result<Reply> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(client::send(&address(node), request.body(Bytes::new())?))
+    runtime.block_on(client::send(&node.http_address(), request.body(Bytes::new())?))
 }
 
 #[track_caller]

@@ -8,13 +8,13 @@ use std::os::unix::fs::FileExt;
 use axum::http::Request;
 use jstorm_testkit::{Cluster, Signal, peak_mebibytes, wait_for, wait_until};
 
-use crate::rig::{address, get, json, send, supervisor_id, texts};
+use crate::rig::{get, json, send, supervisor_id, texts};
 
 #[test]
 fn the_ports_refuse_what_they_should_and_tell_when_they_are_ready() {
     let mut cluster = Cluster::builder().start();
     let (nimbus, supervisor) = (&cluster.nimbuses[0], &cluster.supervisors[0]);
-    let mut slow = TcpStream::connect(address(nimbus)).unwrap();
+    let mut slow = TcpStream::connect(nimbus.http_address()).unwrap();
     slow.write_all(b"GET /health HTTP/1.1\r\nHost: loc").unwrap();
 
     for node in [nimbus, supervisor] {
@@ -26,7 +26,7 @@ fn the_ports_refuse_what_they_should_and_tell_when_they_are_ready() {
         assert_eq!(status(path, "host", "node7:8621"), 200);
         assert_eq!(status(path, "host", "rebound.example.org:8621"), 403);
         assert_eq!(status("/health", "host", "rebound.example.org"), 200);
-        assert_eq!(status(path, "origin", &format!("http://{}", address(node))), 200);
+        assert_eq!(status(path, "origin", &format!("http://{}", node.http_address())), 200);
         assert_eq!(status(path, "origin", "http://example.org"), 403);
         assert_eq!(status(path, "sec-fetch-site", "same-site"), 403);
         let huge = send(node, Request::get("/health").header("cookie", "x".repeat(100_000)));
@@ -36,12 +36,14 @@ fn the_ports_refuse_what_they_should_and_tell_when_they_are_ready() {
         assert_eq!(headers["x-content-type-options"], "nosniff");
     }
 
-    let crowd: Vec<_> = (0..70).map(|_| TcpStream::connect(address(supervisor)).unwrap()).collect();
+    let crowd: Vec<_> =
+        (0..70).map(|_| TcpStream::connect(supervisor.http_address()).unwrap()).collect();
     wait_until("the refusal", || supervisor.logs().contains("64 from one address"));
     drop(crowd);
     wait_until("room again", || send(supervisor, Request::get("/health")).is_ok());
 
-    let unknown = get(nimbus, &format!("/api/v1/logs/files?supervisor={}", address(supervisor)));
+    let unknown =
+        get(nimbus, &format!("/api/v1/logs/files?supervisor={}", supervisor.http_address()));
     assert_eq!(unknown.status, 404);
 
     cluster.zookeeper.stop();
@@ -57,7 +59,7 @@ fn the_ports_refuse_what_they_should_and_tell_when_they_are_ready() {
 fn a_huge_log_is_read_in_constant_memory_even_from_a_port_that_was_taken() {
     const SIZE: u64 = 2 << 30;
     let mut cluster = Cluster::builder().prepare();
-    let _rival = TcpListener::bind(address(&cluster.supervisors[0])).unwrap();
+    let _rival = TcpListener::bind(cluster.supervisors[0].http_address()).unwrap();
     cluster.start_all();
     let (nimbus, supervisor) = (&cluster.nimbuses[0], &cluster.supervisors[0]);
     // All but the two lines is a hole, and reads as one endless line.

@@ -118,7 +118,7 @@ fn every_reader_gets_exact_counts_and_user_metrics() {
     let cluster = Cluster::builder().conf("metered.unruly", true).start();
     let jar = topology_jar("tests/metrics/java");
     let (points, nimbus) = (cluster.sandbox().dir("points"), &cluster.nimbuses[0]);
-    let web = Web(format!("{}:{}", nimbus.host, nimbus.port("nimbus.deamon.logview.port")));
+    let web = Web(nimbus.http_address());
     cluster.submit(&jar, "metered.Metered", &["metered", "2", points.to_str().unwrap()]).ok();
     cluster.java(&jar, "metered.Upload", &[]).ok();
 

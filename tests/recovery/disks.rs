@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jstorm_testkit::{Cluster, Daemon, Role, Signal, files_under, is_running, wait_until};
+use jstorm_testkit::{
+    Cluster, Daemon, Role, Signal, files_under, is_running, is_stopped, wait_until,
+};
 
 use crate::audit::{Flow, Language};
 use crate::deaths::kill_all;
@@ -61,6 +63,7 @@ pub fn truncated(rig: &mut Rig) {
         }
         if kind == "heartbeats/" {
             signal_all(&before, Signal::SIGSTOP);
+            wait_until("the workers to stop", || before.iter().copied().all(is_stopped));
         }
         files_with(&supervisor, kind).iter().for_each(|file| truncate(file));
         signal_all(&before, Signal::SIGCONT);

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use jstorm_common::cluster::now_ms;
 use jstorm_testkit::{Cluster, Reports, compile_jar, release, repository, wait_until};
 
 fn jar() -> PathBuf {
@@ -21,10 +22,17 @@ fn flood(cluster: &Cluster, name: &str, shape: [&str; 4]) -> Reports {
 
 /// Waits until the slow bolt has executed `tuples`, and returns the most that were on their way.
 fn backlog_until(reports: &Reports, tuples: u64) -> u64 {
-    let mut most = 0;
+    let (mut most, mut emitted) = (0, Vec::new());
     wait_until("the slow bolt to make progress", || {
-        let (emitted, executed) = (reports.total("emitted"), reports.total("executed"));
-        most = most.max(emitted.saturating_sub(executed));
+        // The bolt's report may lag, so it is set against what had been emitted before it.
+        emitted.push((now_ms() as u64, reports.total("emitted")));
+        let bolts =
+            Vec::from_iter(reports.progress().into_iter().filter(|it| it.contains_key("executed")));
+        let executed: u64 = bolts.iter().map(|bolt| bolt["executed"]).sum();
+        let reported_at = bolts.iter().map(|bolt| bolt["millis"]).min().unwrap_or(0);
+        if let Some((_, earlier)) = emitted.iter().rfind(|(seen_at, _)| *seen_at <= reported_at) {
+            most = most.max(earlier.saturating_sub(executed));
+        }
         executed >= tuples
     });
     most

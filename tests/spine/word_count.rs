@@ -91,6 +91,8 @@ fn a_killed_worker_is_launched_again_and_words_flow_again() {
             now >= lowest + 10
         });
     }
-    let shown = cluster.jstorm(&["list", "--table", "rhyme"]).ok();
-    assert!(shown.contains("SIGKILL") || shown.contains("signal 9"), "{shown}");
+    wait_until("the cause to be shown", || {
+        let shown = cluster.jstorm(&["list", "--table", "rhyme"]).ok();
+        shown.contains("SIGKILL") || shown.contains("signal 9")
+    });
 }

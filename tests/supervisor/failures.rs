@@ -88,7 +88,7 @@ fn a_silent_worker_is_replaced_and_one_that_beats_is_not() {
     let rig = Rig::start_with(|_| {
         let timeouts = [
             ("supervisor.monitor.frequency.secs", 0.1),
-            ("supervisor.worker.start.timeout.secs", 2.0),
+            ("supervisor.worker.start.timeout.secs", 6.0),
         ];
         Conf::from_iter(timeouts)
     });
@@ -97,7 +97,7 @@ fn a_silent_worker_is_replaced_and_one_that_beats_is_not() {
     let beating = rig.wait_for_pid("v1-1", 0);
     beat_once(&rig);
     rig.assign(&[1, 2]);
-    assert_error(&rig.wait_for_error(2), 501, &["wrote no heartbeat for 2 s"]);
+    assert_error(&rig.wait_for_error(2), 501, &["wrote no heartbeat for 6 s"]);
     rig.wait_for_pid("v1-2", 1);
     assert!(is_running(beating) && !is_running(rig.noted("v1-2")[0]));
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use jstorm_testkit::{Cluster, wait_until};
 use serde_json::{Value, json};
 
-use crate::cluster::{NAME, SECRET, http_address, token};
+use crate::cluster::{NAME, SECRET, token};
 use crate::openapi::Api;
 
 const SLOW_ESCAPED: &str = "%3Cb%3Eslow%3C%2Fb%3E";
@@ -72,7 +72,7 @@ pub fn bad_requests_are_told_why(api: &mut Api, cluster: &Cluster) {
         let outcome = api.call("POST", &of_shop(verb), &[("authorization", &bearer)], body);
         assert_refused(outcome, status, why);
     }
-    let mut follower = Api::at(&http_address(&cluster.nimbuses[1]));
+    let mut follower = Api::at(&cluster.nimbuses[1].http_address());
     let (status, referral) = follower.call("GET", "/cluster", &[], "");
     assert_eq!(
         (status, &referral["leader_url"]),

@@ -1,6 +1,6 @@
 //! An operator's day, on one cluster of real processes: a leader, a follower and a supervisor.
 
-use jstorm_testkit::{Cluster, Jdk, Node, run, topology_jar};
+use jstorm_testkit::{Cluster, Jdk, run, topology_jar};
 
 use crate::browser::Browser;
 use crate::openapi::Api;
@@ -10,10 +10,6 @@ pub const NAME: &str = "shop";
 pub const SLOW: &str = "<b>slow</b>";
 /// In the topology's conf, the daemons' conf and an error.
 pub const SECRET: &str = "hunter2";
-
-pub fn http_address(nimbus: &Node) -> String {
-    format!("{}:{}", nimbus.host, nimbus.port("nimbus.deamon.logview.port"))
-}
 
 /// As an operator gets it.
 pub fn token(cluster: &Cluster, nimbus: usize) -> String {
@@ -34,7 +30,7 @@ fn an_operator_finds_the_slow_bolt_follows_an_error_to_the_log_and_kills_the_top
     let mut cluster = Cluster::builder().nimbuses(2).conf("site.password", SECRET).start();
     submit(&cluster);
     let browser = &mut starting.join().unwrap();
-    let api = &mut Api::at(&http_address(&cluster.nimbuses[0]));
+    let api = &mut Api::at(&cluster.nimbuses[0].http_address());
     let token = &token(&cluster, 0);
 
     pages::a_follower_leads_to_the_leader(browser, &cluster);
@@ -61,7 +57,7 @@ fn a_topology_on_stocks_worker_has_the_same_pages() {
     let builder = Cluster::builder().jdk(Jdk::oldest());
     let cluster = builder.conf("topology.worker.runtime", "jstorm").start();
     submit(&cluster);
-    let (browser, address) = (&mut Browser::start(), http_address(&cluster.nimbuses[0]));
+    let (browser, address) = (&mut Browser::start(), cluster.nimbuses[0].http_address());
     browser.open(&format!("http://{address}/#/topology/{NAME}"));
     browser.see(".callout", "JStorm's own worker");
     browser.see(".node", SLOW);

@@ -7,7 +7,7 @@ use jstorm_testkit::{Cluster, Role, Signal, signal};
 use serde_json::json;
 
 use crate::browser::Browser;
-use crate::cluster::{NAME, SECRET, SLOW, http_address};
+use crate::cluster::{NAME, SECRET, SLOW};
 use crate::openapi::Api;
 
 /// As `Shop` writes it, but with its escapes made visible.
@@ -22,7 +22,7 @@ fn assert_only_text_and_no_secret(browser: &mut Browser) {
 }
 
 pub fn a_follower_leads_to_the_leader(browser: &mut Browser, cluster: &Cluster) {
-    let [leader, follower] = [0, 1].map(|index| http_address(&cluster.nimbuses[index]));
+    let [leader, follower] = [0, 1].map(|index| cluster.nimbuses[index].http_address());
     browser.open(&format!("http://{follower}/#/topology/{NAME}"));
     browser.click(".notice a", &format!("Open the leader at {leader}"));
     browser.see("main h1", NAME);
