@@ -193,3 +193,28 @@ async fn versions(cluster: &ClusterState, key: &str) -> Result<Option<BlobVersio
         versions => Ok(versions?),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jstorm_common::cluster::MemoryStore;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_backup_outnumbers_the_deleted_backup_of_an_older_version() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let cluster = ClusterState::in_memory(&MemoryStore::new());
+        let (address, thrift) = ("127.0.0.1:1".to_owned(), ClientOptions::default());
+        let store = BlobStore::open(folder.path().into(), cluster.clone(), address, thrift)?;
+        let jar = blob_key::jar("words-1-1");
+        let (backup, mut numbers) = (keys::backup(&jar), Vec::new());
+        for version in [b"v1", b"v2"] {
+            store.put(&cluster, &jar, Source::Bytes(version.into()), None).await?;
+            store.copy(&cluster, &jar, &backup).await?;
+            numbers.extend(versions(&cluster, &backup).await?.map(|it| it.confirmed));
+            store.remove(&cluster, &backup).await?;
+        }
+        assert_eq!(numbers, [1, 2]);
+        Ok(())
+    }
+}
