@@ -75,7 +75,9 @@ final class Outbox {
     }
 
     Lane lane(int target) {
-        return lanes.computeIfAbsent(target, task -> newLane(task, false));
+        // Asked first, since the function below is allocated at each call.
+        Lane lane = lanes.get(target);
+        return lane != null ? lane : lanes.computeIfAbsent(target, task -> newLane(task, false));
     }
 
     /**
@@ -88,17 +90,18 @@ final class Outbox {
     List<Integer> send(Stream stream, int direct, List<Object> values, long root, Collection<Tuple> anchors, boolean urgent) {
         sends++;
         Route[] routes = stream.routes;
-        if (routes.length != 1 || !routes[0].picksOne || direct != Emitter.ROUTED || anchors != null || urgent) {
+        boolean isRouted = direct == Emitter.ROUTED;
+        if ((isRouted && (routes.length != 1 || !routes[0].picksOne)) || anchors != null || urgent) {
             return sendToMany(stream, direct, values, root, anchors, urgent);
         }
         Lane lane = null;
         try {
-            lane = routes[0].pick(values);
+            lane = isRouted ? routes[0].pick(values) : lane(direct);
             append(lane, stream, values, root);
         } catch (RuntimeException | LinkageError | StackOverflowError cause) {
             reject(stream, root, null, cause);
         }
-        return lane != null ? lane.asTargets : Collections.singletonList(routes[0].anyTarget());
+        return lane != null ? lane.asTargets : Collections.singletonList(isRouted ? routes[0].anyTarget() : direct);
     }
 
     /** The XOR of the edges that the last send made for its root. */
@@ -154,7 +157,7 @@ final class Outbox {
     }
 
     private List<Integer> sendToMany(Stream stream, int direct, List<Object> values, long root, Collection<Tuple> anchors, boolean urgent) {
-        List<Integer> targets = new ArrayList<>();
+        List<Integer> targets = new ArrayList<>(Math.max(1, stream.routes.length));
         if (direct != Emitter.ROUTED) {
             targets.add(direct);
         }
@@ -168,7 +171,8 @@ final class Outbox {
                 missed.add(stream.routes[i].anyTarget());
             }
         }
-        for (Integer target : targets) {
+        for (int i = 0; i < targets.size(); i++) {
+            Integer target = targets.get(i);
             try {
                 Lane lane = urgent ? urgentLanes.computeIfAbsent(target, task -> newLane(task, true)) : lane(target);
                 if (anchors == null) {
@@ -183,7 +187,9 @@ final class Outbox {
                 reject(stream, root, anchors, cause);
             }
         }
-        targets.addAll(missed);
+        if (!missed.isEmpty()) {
+            targets.addAll(missed);
+        }
         return targets;
     }
 

@@ -67,7 +67,10 @@ final class Route {
         } else if (rule == Rule.CUSTOM) {
             // Both outboxes share the object.
             synchronized (custom) {
-                targets.addAll(custom.chooseTasks(box.emitter.task.taskId, values));
+                // Not addAll, which would copy them into an array first.
+                for (Integer task : custom.chooseTasks(box.emitter.task.taskId, values)) {
+                    targets.add(task);
+                }
             }
         } else {
             throw new IllegalArgumentException(consumer + " has a direct grouping on it; use emitDirect");
